@@ -62,8 +62,9 @@ def make_cycle(text):
     [
         (lambda text: text[: len(text) // 2], "cut short"),
         (make_cycle, "cycle"),
-        (lambda text: text.replace('"version": 1', '"version": 99'), "format version 99"),
+        (lambda text: text.replace('"version": 2', '"version": 99'), "format version 99"),
         (lambda text: text.replace('"column":[0', '"column":[77'), "names no column"),
+        (lambda text: text.replace('"na":[]', '"na":[-999]'), "gaps .* are not text"),
         (lambda text: "a,b\n1,2\n", "not a whytree model"),
     ],
 )

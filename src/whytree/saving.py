@@ -13,11 +13,11 @@ from whytree.errors import DataError
 from whytree.prune.losses import loss_for
 from whytree.prune.path import Ladder, PruningPath, sum_over_leaves
 from whytree.recipe import Recipe
-from whytree.train import Fit
+from whytree.train import Fit, Source
 from whytree.tree.file import Damage, Document, read_array, read_tree, require, write_numbers, write_tree
 from whytree.tree.structure import Tree
 
-FORMAT, VERSION = "whytree", 1
+FORMAT, VERSION = "whytree", 2
 LARGEST_FILE = 4 * 2**30
 
 
@@ -27,6 +27,7 @@ def save_fit(fit: Fit, path: PathLike) -> None:
         "version": VERSION,
         "recipe": _write_recipe(fit.recipe),
         "notices": list(fit.notices),
+        "source": {"na": fit.source.na, "weight": fit.source.weight},
         **write_tree(fit.tree),
         "pruning_path": None if fit.choices is None else _write_path(fit.choices.path),
     }
@@ -67,7 +68,7 @@ def load_fit(path: PathLike) -> Fit:
 
 
 def _read_fit(document: Document) -> Fit:
-    require(document["version"] == VERSION, "its version is unknown")
+    require(document["version"] in range(1, VERSION + 1), "its version is unknown")
     settings: dict[str, Any] = {
         name: dict(value["pairs"]) if isinstance(value, dict) else value
         for name, value in document["recipe"].items()
@@ -76,7 +77,14 @@ def _read_fit(document: Document) -> Fit:
     require(recipe.is_regression == (tree.schema.classes is None), "its criterion does not suit its target")
     path = document["pruning_path"]
     choices = None if path is None else Ladder(tree, _read_path(path, tree, recipe))
-    return Fit(tree, recipe, tuple(map(str, document["notices"])), choices)
+    source = Source() if document["version"] == 1 else _read_source(**document["source"])
+    return Fit(tree, recipe, tuple(map(str, document["notices"])), choices, source)
+
+
+def _read_source(na: Any, weight: Any) -> Source:
+    is_text = isinstance(na, list) and all(isinstance(gap, str) for gap in na)
+    require(is_text and isinstance(weight, str | None), "its gaps or its column of weights are not text")
+    return Source(tuple(na), weight)
 
 
 def _write_path(path: PruningPath) -> Document:

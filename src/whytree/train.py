@@ -32,6 +32,14 @@ BY_COMPLEXITY = ("cost_complexity", "auto")
 _BY_HELD_OUT_ROWS = ("reduced_error", "early_stopping", *BY_COMPLEXITY)
 
 
+@dataclass(frozen=True)
+class Source:
+    """How the command line read the training file, and so how it reads other files for the model."""
+
+    na: tuple[str, ...] = ()  # More ways to write a gap.
+    weight: str | None = None  # The column of row weights.
+
+
 @dataclass(frozen=True, eq=False)
 class Fit:
     """All that a model is."""
@@ -40,6 +48,7 @@ class Fit:
     recipe: Recipe
     notices: tuple[str, ...] = ()  # What was decided for the user, in sentences.
     choices: Ladder | None = None  # The trees that cost-complexity pruning chose this one from, if it did.
+    source: Source = Source()
 
     @cached_property
     def ladder(self) -> Ladder:

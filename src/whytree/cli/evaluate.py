@@ -1,7 +1,7 @@
 from typing import Annotated, Any
 
 from whytree.cli.console import aligned, count, figure, show, show_json, work
-from whytree.cli.options import FileOptions, Json, ModelPath, OwnTarget, TablePath, Weight, option
+from whytree.cli.options import FileOptions, Json, ModelPath, OwnTarget, OwnWeight, TablePath, option
 from whytree.cli.paths import check_outputs
 from whytree.cli.pictures import CHARTS, check_picture, draw
 from whytree.errors import DataError
@@ -14,7 +14,7 @@ def evaluate(
     table: TablePath,
     *,
     target: OwnTarget = None,
-    weight: Weight = None,
+    weight: OwnWeight = None,
     plot: Annotated[str | None, option("Draw the confusion matrix, as .svg, .png or .pdf.", "FILE")] = None,
     json: Json = False,
     files: FileOptions,
@@ -33,15 +33,13 @@ def evaluate(
     check_outputs([plot], [model, table])
 
     from whytree.cli.assessment import assess
-    from whytree.cli.saved import open_model, read_rows
+    from whytree.cli.saved import open_model, read_labelled
 
     fitted = open_model(model)
     tree = fitted.tree_
     if plot is not None and tree.schema.classes is None:
         raise DataError("This tree predicts a number, so it has no confusion matrix. Leave out --plot.")
-    rows = read_rows(
-        table, files, tree.schema, tree.tested_columns, target=target or tree.schema.target, weight=weight
-    )
+    rows = read_labelled(table, files, fitted, target, weight, tree.tested_columns)
     result = work("Scoring", lambda say: assess(fitted, rows))
     if plot is not None:
         draw(fitted.plot_confusion, plot, rows.X, rows.y, sample_weight=rows.weights)

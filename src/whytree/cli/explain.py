@@ -34,10 +34,12 @@ def explain(
     check_picture(plot)
     check_outputs([output, plot], [model, table])
 
-    from whytree.cli.saved import open_model, read_rows
+    from whytree.cli.saved import open_model, read_rows, with_gaps_of
+    from whytree.files import open_table
 
     fitted = open_model(model)
-    X = read_rows(table, files, fitted.tree_.schema, fitted.tree_.tested_columns).X
+    with open_table(table, with_gaps_of(fitted, files).reading()) as file:
+        X = read_rows(file, fitted.tree_.schema, fitted.tree_.tested_columns).X
     if row is not None:
         if not 1 <= row <= len(X):
             raise DataError(f"There is no row {row}: the table has {count(len(X), 'row')}, counted from 1.")

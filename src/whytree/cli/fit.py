@@ -1,4 +1,4 @@
-import shlex
+from dataclasses import replace
 from typing import Annotated
 
 from whytree.cli.console import count, notice, show, work
@@ -54,6 +54,7 @@ def fit(
 
     from whytree.cli import training
     from whytree.cli.problem import load_problem
+    from whytree.train import Source
 
     def recipe_for(is_regression: bool, categorical: list[str]) -> Recipe:
         return make_recipe(algorithm, settings, is_regression, categorical_features=categorical or None)
@@ -77,9 +78,9 @@ def fit(
     if plot is not None:
         draw(model.plot, plot, problem.X, problem.y, sample_weight=problem.weights)
     if output is not None:
+        model.fit_ = replace(model.fit_, source=Source(tuple(files.na or ()), problem.weight))
         model.save(output)  # before printing, which a closed pipe would cut short
-        again = "".join(f" --na {shlex.quote(gap)}" for gap in files.na or ())
-        notice(f"Saved the model as {output}." + f" Give it other tables with{again} too." * bool(again))
+        notice(f"Saved the model as {output}.")
     notice()
     if steps:
         show(

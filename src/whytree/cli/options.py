@@ -26,8 +26,8 @@ TablePath = Annotated[
 ]
 ModelPath = Annotated[str, typer.Argument(metavar="MODEL", help="A model saved by whytree fit -o.")]
 Json = Annotated[bool, option("Print the result as JSON.", None, "--json")]
-Weight = Annotated[str | None, option("A column of row weights: 3 counts as three copies of the row.", "COL")]
 OwnTarget = Annotated[str | None, option("The column of true values, if not named as in training.", "COL")]
+OwnWeight = Annotated[str | None, option("The column of weights, if not as in training; '' for none.", "COL")]
 
 
 @dataclass
@@ -63,7 +63,7 @@ class ColumnOptions:
     )
     categorical: Annotated[list[str] | None, option("Columns whose values are levels.", "COL")] = None
     numeric: Annotated[list[str] | None, option("Columns to read as numbers, such as 08.", "COL")] = None
-    weight: Weight = None
+    weight: Annotated[str | None, option("A column of row weights: 3 counts as three copies.", "COL")] = None
 
 
 @dataclass

@@ -29,10 +29,10 @@ def predict(
     output = None if output == "-" else output
     check_outputs([output], [model, table])
 
-    from whytree.cli.saved import open_model
+    from whytree.cli.saved import open_model, with_gaps_of
     from whytree.cli.scoring import Extras, write_predictions
     from whytree.files import open_table
 
     fitted = open_model(model)
-    with open_table(table, files.reading()) as file:
+    with open_table(table, with_gaps_of(fitted, files).reading()) as file:
         write_predictions(fitted, file, Extras(proba, rule), output, verbatim)

@@ -1,7 +1,7 @@
 """Opening a saved model, and reading tables by its columns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,13 @@ def open_model(path: str) -> Model:
     if not Path(path).exists():
         raise missing_file(Path(path))
     return work(f"Opening {path}", lambda say: load(path))
+
+
+def with_gaps_of(model: Model, files: FileOptions) -> FileOptions:
+    """The options, with the ``--na`` of the model's training added."""
+    if gaps := model.fit_.source.na:
+        notice(f"Reading {', '.join(map(repr, gaps))} as a gap, as in training.")
+    return replace(files, na=[*gaps, *(files.na or ())])
 
 
 def _kind(column: Column) -> str:
@@ -95,9 +102,29 @@ class Rows:
     numbers: Ints  # in the file
 
 
-def read_rows(
+def read_labelled(
     path: str,
     files: FileOptions,
+    model: Model,
+    target: str | None,
+    weight: str | None,
+    needed: list[int] | None = None,
+) -> Rows:
+    """Rows with their true values. Unless the user names them, the target and weights are as in training."""
+    schema, usual = model.tree_.schema, model.fit_.source.weight
+    with open_table(path, with_gaps_of(model, files).reading()) as file:
+        if weight is None and usual is not None:
+            if weight := file.find(usual):
+                notice(
+                    f"Weighing the rows by {weight!r}, as in training. To count each once, use --weight ''"
+                )
+            else:
+                notice(f"Each row counts once: {file.name} lacks {usual!r}, the weights in training.")
+        return read_rows(file, schema, needed, target=target or schema.target, weight=weight or None)
+
+
+def read_rows(
+    file: TableFile,
     schema: Schema,
     needed: list[int] | None = None,
     *,
@@ -107,23 +134,20 @@ def read_rows(
     """Read the ``needed`` columns, by default all, and the target and weights if they are named."""
     if needed is None:
         needed = [at for at, column in enumerate(schema.columns) if column.kind != "ignored"]
-    with open_table(path, files.reading()) as file:
-        labels: dict[str, Column] = {}
-        if target is not None:
-            if file.find(target) is None:
-                raise DataError(
-                    f"{file.name} has no column {target!r} of true values. Name it with --target."
-                )
-            target = file.column(target)
-            classes = () if schema.classes is None else tuple(schema.classes.tolist())
-            labels[target] = Column(target, "category" if classes else "number", classes)
-        if weight is not None:
-            labels[weight := file.column(weight)] = Column(weight, "number")
-        columns = match_columns(file, schema, needed, list(labels))
-        batches = work(
-            f"Reading {file.name}",
-            lambda say: [(b.rows, t) for b, t in typed_batches(file, columns | labels)],
-        )
+    labels: dict[str, Column] = {}
+    if target is not None:
+        if file.find(target) is None:
+            raise DataError(f"{file.name} has no column {target!r} of true values. Name it with --target.")
+        target = file.column(target)
+        classes = () if schema.classes is None else tuple(schema.classes.tolist())
+        labels[target] = Column(target, "category" if classes else "number", classes)
+    if weight is not None:
+        labels[weight := file.column(weight)] = Column(weight, "number")
+    columns = match_columns(file, schema, needed, list(labels))
+    batches = work(
+        f"Reading {file.name}",
+        lambda say: [(b.rows, t) for b, t in typed_batches(file, columns | labels)],
+    )
     numbers = np.concatenate([rows for rows, _ in batches])
     table = pa.table(
         [_joined([typed[n] for _, typed in batches]) for n in columns | labels], names=list(columns | labels)

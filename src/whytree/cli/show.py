@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from whytree.cli.console import aligned, notice, work
-from whytree.cli.options import FileOptions, ModelPath, OwnTarget, Weight, option
+from whytree.cli.options import FileOptions, ModelPath, OwnTarget, OwnWeight, option
 from whytree.cli.pages import deliver, deliver_page
 from whytree.cli.paths import check_outputs
 from whytree.cli.pictures import CHARTS, PICTURES, Look, check_picture, draw
@@ -51,7 +51,7 @@ def show(
         str | None, option("Labelled rows, for the rules' figures or a picture's distributions.", "TABLE")
     ] = None,
     target: OwnTarget = None,
-    weight: Weight = None,
+    weight: OwnWeight = None,
     files: FileOptions,
 ) -> None:
     """Print or draw a saved tree, or list its rules.
@@ -79,15 +79,14 @@ def show(
         raise DataError("--node is for a picture, and --table for a picture or rules. Add -o tree.svg")
     check_outputs([output], [model, table])
 
-    from whytree.cli.saved import open_model, read_rows
+    from whytree.cli.saved import open_model, read_labelled
 
     fitted = open_model(model)
     if max_leaf_nodes is not None or cp is not None:
         fitted = fitted.pruned(cp=cp, max_leaf_nodes=max_leaf_nodes)
     X = y = weights = None
     if table is not None:
-        schema = fitted.tree_.schema
-        rows = read_rows(table, files, schema, target=target or schema.target, weight=weight)
+        rows = read_labelled(table, files, fitted, target, weight)
         X, y, weights = rows.X, rows.y, rows.weights
 
     if rules:

@@ -1,7 +1,7 @@
 from typing import Annotated
 
 from whytree.cli.console import work
-from whytree.cli.options import FileOptions, ModelPath, OwnTarget, TablePath, Weight, option
+from whytree.cli.options import FileOptions, ModelPath, OwnTarget, OwnWeight, TablePath, option
 from whytree.cli.pages import Digits, Format, PageFile, deliver_page
 from whytree.cli.paths import check_outputs
 
@@ -21,7 +21,7 @@ def steps(
     format: Format = None,
     output: PageFile = None,
     target: OwnTarget = None,
-    weight: Weight = None,
+    weight: OwnWeight = None,
     files: FileOptions,
 ) -> None:
     """Work through the calculation, node by node.
@@ -35,12 +35,11 @@ def steps(
     """
     check_outputs([output], [model, table])
 
-    from whytree.cli.saved import open_model, read_rows
+    from whytree.cli.saved import open_model, read_labelled
 
     fitted = open_model(model)
-    schema = fitted.tree_.schema
     fitted.tree_.check_node(node)
-    rows = read_rows(table, files, schema, target=target or schema.target, weight=weight)
+    rows = read_labelled(table, files, fitted, target, weight)
     page = work(
         "Working out the gains",
         lambda say: (

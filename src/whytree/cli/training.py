@@ -13,6 +13,7 @@ from whytree.cli.settings import as_options
 from whytree.data.schema import Schema, match_names
 from whytree.data.table import Table, encode_table
 from whytree.errors import DataError
+from whytree.files import open_table
 from whytree.model import Model
 from whytree.recipe import Recipe
 from whytree.train import Fit, train
@@ -46,7 +47,8 @@ def _read_test(text: str, names: list[str]) -> tuple[str, str | None, list[str] 
 def read_validation(path: str | None, files: FileOptions, schema: Schema, weight: str | None) -> Table | None:
     if path is None:
         return None
-    rows = read_rows(path, files, schema, target=schema.target, weight=weight)
+    with open_table(path, files.reading()) as file:
+        rows = read_rows(file, schema, target=schema.target, weight=weight)
     return encode_table(rows.X, rows.y, rows.weights, schema)
 
 

@@ -79,7 +79,7 @@ def resplit(fit: Fit, table: Table, node: int, choice: Choice, validation: Table
     if tree.check_node(node) == 0:
         steered = train_from_root(table, recipe, choice, validation)
         notices = (each for each in (*fit.notices, *steered.notices) if not each.startswith(ONLY_A_ROOT))
-        return replace(steered, notices=tuple(dict.fromkeys(notices)))
+        return replace(steered, notices=tuple(dict.fromkeys(notices)), source=fit.source)
     grower_for, whole, _ = prepare(table, recipe, validation)
     grower, job = grower_for(recipe), _job_at(_with_rows_held_out(whole), tree, node)
     if len(job.rows) == 0 and tree.nodes["weight"][node] == 0:
