@@ -9,13 +9,14 @@ import sys
 from datetime import date, datetime
 
 import corpus
+import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
 
 from whytree.errors import DataError, WhytreeWarning
-from whytree.files import bulk, open_table, read_table, stream
+from whytree.files import bulk, delimited, open_table, read_table, stream
 
 CLEAN = "city,price,rooms,sold\nKöln,1234.5,2,yes\nNew York,20.25,3,no\nKöln,-3,,yes\nParis,1500,1,no\n"
 COLUMNS = {
@@ -96,6 +97,11 @@ def test_each_way_of_saving_gives_the_clean_table(reading, way, in_bulk, monkeyp
                 name, "ville,note\n" + "Paris,bien\n" * 250_000 + "Orléans,très élevée\n", id=f"late {name}"
             )
             for name in ("utf-8", "cp1252")
+        ],
+        *[
+            (name, text)
+            for name in ("utf-16", "utf-16-le", "utf-16-be")
+            for text in ("town,note\nParis,good\n", "town,note\nParis,good\n上上海,不上\nLyon,poor\n")
         ],
     ],
 )
@@ -190,6 +196,26 @@ def test_each_guess_about_a_file_has_an_option(reading):
 def test_the_header_and_the_rows_of_data_are_told_apart(reading, text, names, n_rows):
     table = reading(text).table
     assert (table.column_names, len(table)) == (names, n_rows)
+
+
+@pytest.mark.parametrize("remark", ["first", "last"])
+def test_a_cell_of_several_lines_is_read_whole_wherever_a_block_ends(reading, remark, monkeypatch):
+    """The second line of such a cell may look like a whole row."""
+    monkeypatch.setattr(bulk, "LEAST_BYTES", 0)
+    frame = pd.DataFrame({"remark": ["a"] * 150 + ["b\nc"] + ["d"] * 9, "x": np.arange(160) / 8})
+    frame = frame if remark == "first" else frame[["x", "remark"]]
+    text = frame.to_csv(index=False, lineterminator="\n")
+    for block in range(text.index('"') - 9, text.index('"') + 15):
+        monkeypatch.setattr(delimited, "BLOCK", block)
+        assert reading(text).table.to_pydict() == frame.to_dict("list")
+
+
+@pytest.mark.parametrize("cell", ["a", "word number {}"])
+def test_a_late_byte_of_another_encoding_is_refused_in_a_large_file(reading, cell, monkeypatch):
+    monkeypatch.setattr(bulk, "LEAST_BYTES", 0)
+    rows = "".join(f"{cell.format(at)},0.5\n" for at in range(5000))
+    with pytest.raises(DataError, match="not utf-8 text throughout"):
+        reading(f"x,y\n{rows}".encode() + b"K\xf6ln,0.5\n", encoding="utf-8")
 
 
 def test_brackets_in_a_name_mean_that_very_file(reading):

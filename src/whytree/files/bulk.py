@@ -5,8 +5,8 @@ repeat themselves are kept as their distinct cells, to be typed once each. At th
 that does not fit, this gives up, and the careful reader starts over. Both give the same table.
 """
 
-import mmap
 import re
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ from whytree.files.cells import USUAL_GAPS, Habits, Kinds, shape_of
 from whytree.files.delimited import Delimited
 from whytree.files.numbers import number_shape
 from whytree.files.rows import Batch, blank_rows
+from whytree.parallel import in_slices
 
 LEAST_BYTES = 1 << 20  # below this there is nothing to gain
 
@@ -51,26 +52,47 @@ def read_in_bulk(text: Delimited, kinds: Kinds, habits: Habits) -> Batch | None:
     types = {
         n: pa.float64() if n in floats else coded if _repeats(samples[n]) else pa.string() for n in names
     }
-    reading, parsing = text.arrow_options()
-    blank_lines = 0
-    if not text.packing:
-        with text.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            # Without quotes, blocks can be cut at any line end, which is much quicker.
-            parsing.newlines_in_values = data.find((parsing.quote_char or "\0").encode()) >= 0 or bool(
-                parsing.escape_char
-            )
-            tail = data[-1 << 16 :]
-            blank_lines = len(tail[len(tail.rstrip(b",;\t\r\n")) :].splitlines()[1:])
-    converting = pyarrow.csv.ConvertOptions(column_types=types, null_values=gaps, decimal_point=mark)
-    try:
-        with text.opener() if text.packing else pa.memory_map(bytes(text.path)) as stream:
-            cells = pyarrow.csv.read_csv(stream, reading, parsing, converting)
-    except (pa.ArrowInvalid, UnicodeError, OSError):
+    converting = pyarrow.csv.ConvertOptions(
+        column_types=types, null_values=gaps, decimal_point=mark, check_utf8=False
+    )
+    n_lines, n_blank = (None, 0) if text.packing else _count_lines(text.path)
+    cells = None
+    if n_lines and not any("\n" in cell for row in head for cell in row):
+        cells = _parse(text, converting, cuts_anywhere=True)
+    if cells is None or len(cells) + text.header.skip != n_lines:
+        cells = _parse(text, converting, cuts_anywhere=False)
+    # Among floats, a row of NA can no longer be told from a blank one.
+    if cells is None or (floats and len(blank_rows(cells)) > n_blank):
         return None
-    cells = cells.unify_dictionaries()
-    if floats and len(blank_rows(cells)) > blank_lines:
-        return None  # among floats, a row of NA can no longer be told from a blank one
     habits.marks |= {name: {mark} for name in floats}
-    batch = Batch(cells, np.arange(1, len(cells) + 1) + text.header.skip)
+    batch = Batch(cells, np.arange(text.header.skip + 1, text.header.skip + 1 + len(cells)))
     text.check_quotes(batch)
     return batch
+
+
+def _parse(text: Delimited, converting: pyarrow.csv.ConvertOptions, cuts_anywhere: bool) -> pa.Table | None:
+    """Cutting the blocks at any line end is much quicker, and right if each line turns out to be a row."""
+    reading, parsing = text.arrow_options()
+    parsing.newlines_in_values = not cuts_anywhere
+    try:
+        with text.opener() if text.packing else pa.memory_map(bytes(text.path)) as stream:
+            cells = pyarrow.csv.read_csv(stream, reading, parsing, converting).unify_dictionaries()
+        for column in cells.columns:  # That they are UTF-8, asked only once of each distinct cell.
+            is_coded = pa.types.is_dictionary(column.type) and column.num_chunks
+            (column.chunk(0).dictionary if is_coded else column).validate(full=True)
+    except (pa.ArrowInvalid, UnicodeError, OSError):
+        return None
+    return cells
+
+
+def _count_lines(path: Path) -> tuple[int, int]:
+    """All the lines of a file, and the blank ones at its end."""
+    data, step = np.asarray(np.memmap(path, np.uint8, "r")), 1 << 18
+
+    def count(part: slice) -> int:
+        own = data[part]
+        return sum(np.count_nonzero(own[at : at + step] == ord("\n")) for at in range(0, len(own), step))
+
+    tail = data[-1 << 16 :].tobytes()
+    n_lines = sum(in_slices(count, len(data), min(pa.cpu_count(), 4))) + (not tail.endswith(b"\n"))
+    return n_lines, len(tail[len(tail.rstrip(b",;\t\r\n")) :].splitlines()[1:])

@@ -75,7 +75,7 @@ class Cells:
     """One column's text, with the file's row numbers.
 
     With ``places``, ``text`` holds each distinct cell once, and ``places`` says which of them each row has.
-    With ``counts``, each cell stands for so many rows.
+    With ``counts``, which ``places`` needs, each cell stands for so many rows.
     """
 
     def __init__(
@@ -91,7 +91,6 @@ class Cells:
         self.notices: list[str] = []
         data, offsets = to_bytes(text)
         self.places = places
-        counts = counts if places is None else np.bincount(places, minlength=len(text))
         self.weights = np.ones(len(text), np.int64) if counts is None else counts
         self.size = len(rows) if counts is None else int(counts.sum())
         if not data.isascii() and b"\xef\xbc" in data:

@@ -40,7 +40,7 @@ def type_column(
     """
     places = None
     if pa.types.is_dictionary(column.type) and habits.separator is not None:
-        text, places = _distinct_cells(whole(column))
+        text, places, counts = _distinct_cells(whole(column))
     elif is_text(column.type):
         text = whole(column.cast(pa.string()))
     else:
@@ -65,14 +65,13 @@ def type_column(
     return values if places is None else values.take(from_numpy(places)), cells.notices
 
 
-def _distinct_cells(coded: pa.DictionaryArray) -> tuple[pa.Array, Ints]:
-    """The cells that rows have, without those of rows that were left out, and each row's place among them."""
+def _distinct_cells(coded: pa.DictionaryArray) -> tuple[pa.Array, Ints, Ints]:
+    """The cells, less those of rows that were left out; each row's place among them; and their counts."""
     places = to_numpy(coded.indices)
-    used = np.zeros(len(coded.dictionary), bool)
-    used[places] = True
-    if used.all():
-        return coded.dictionary, places
-    return coded.dictionary.filter(from_numpy(used)), (np.cumsum(used) - 1).take(places)
+    counts = np.bincount(places, minlength=len(coded.dictionary))
+    if (used := counts > 0).all():
+        return coded.dictionary, places, counts
+    return coded.dictionary.filter(from_numpy(used)), (np.cumsum(used) - 1).take(places), counts[used]
 
 
 def _standard(values: pa.Array, habits: Habits) -> pa.Array:

@@ -8,7 +8,7 @@ import shutil
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +40,7 @@ class Delimited:
             first = stream.read(8)
         self.packing = next((kind for magic, kind in _PACKINGS.items() if first.startswith(magic)), None)
         self.path, self.file = path, file
-        self.encoding = options.encoding or "utf-8"
+        self.encoding = "utf-8"
         with self.explained():
             self.encoding = codecs.lookup(options.encoding or self.detect_encoding()).name
             if not self.encoding.startswith("utf-8"):
@@ -69,20 +69,15 @@ class Delimited:
         return DataError(f"{self.file} is {kind}, not a table. Save it as CSV, Parquet or an Excel workbook.")
 
     def detect_encoding(self) -> str:
+        """What chardet makes of the first lines beyond ASCII. Plain rows, however many, would only mislead it."""
         with self.opener() as stream:
-            # Any number of plain rows may come before the first accent.
-            while (block := stream.read(BLOCK)) and block.isascii() and b"\0" not in block:
-                pass
-            if not block:
-                return "utf-8"
-            block += stream.read(1 << 16)
+            blocks = iter(lambda: stream.read(BLOCK), b"")
+            block = next(filterfalse(_is_plain, blocks), b"") + stream.read(1 << 16)
+        if not (lines := b"".join(islice(filterfalse(_is_plain, io.BytesIO(block)), 1000))):
+            return "utf-8"
         import chardet
 
-        if block.count(0) < len(block) / 100 and not block.startswith(
-            (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        ):
-            block = b"\n".join(line for line in block.splitlines() if not line.isascii())
-        found = chardet.detect(block, prefer_superset=True, encoding_era=chardet.EncodingEra.MODERN_WEB)
+        found = chardet.detect(lines, prefer_superset=True, encoding_era=chardet.EncodingEra.MODERN_WEB)
         if found["encoding"] is None:
             raise self.not_a_table("a binary file")
         return found["encoding"]
@@ -188,6 +183,11 @@ class Delimited:
                     f"{self.file}, row {batch.rows[place]}: a quote opens and is not closed, so it takes in "
                     "the rows below. Close it, or use --quote none."
                 )
+
+
+def _is_plain(data: bytes) -> bool:
+    """Whether this is ASCII, and not ASCII's letters in the two bytes each of UTF-16."""
+    return data.isascii() and 0 not in data[:2]
 
 
 def _dialect(lines: list[str], options: ReadOptions) -> dict[str, Any]:

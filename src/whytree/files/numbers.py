@@ -1,5 +1,6 @@
 """Numbers as people write them: 1.234,5 and 1 234,5, (300) and 300-, $20, 15% and 70 kg."""
 
+import math
 import re
 from collections import Counter
 from functools import lru_cache
@@ -160,10 +161,9 @@ def read_numbers(cells: Cells, numbers: list[Number | None]) -> pa.Array:
 
 def whole_if_possible(floats: pa.Array) -> pa.Array:
     """Whole numbers as int64, so that 1.0 and 1 are the same class. NaN becomes a gap."""
-    if (
-        any(value % 1 > 0 for value in floats[:100].to_pylist() if value)
-        and not pc.any(pc.is_nan(floats)).as_py()
-    ):
+    has_fraction = any(value % 1 > 0 for value in floats[:100].to_pylist() if value)
+    # A sum is NaN if any value is, and is much quicker than asking each.
+    if has_fraction and not math.isnan(pc.sum(floats).as_py()):
         return floats
     values = to_numpy(floats)
     valid = to_numpy(pc.is_valid(floats)) & ~np.isnan(values)
