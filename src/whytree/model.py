@@ -158,7 +158,7 @@ class Model:
         from whytree.explain.gains import gain_table
         from whytree.explain.sample import Sample
 
-        return gain_table(Sample.at(self._grower(X, y, sample_weight), self.fit_, node), digits)
+        return gain_table(Sample.at(self._table(X, y, sample_weight), self.fit_, node), digits)
 
     def steps(
         self,
@@ -182,7 +182,7 @@ class Model:
         from whytree.explain.steps import steps
 
         return steps(
-            Sample.at(self._grower(X, y, sample_weight), self.fit_, node), depth, digits, cuts, max_columns
+            Sample.at(self._table(X, y, sample_weight), self.fit_, node), depth, digits, cuts, max_columns
         )
 
     def explain(self, X: Any, *, digits: int = 3, first_row: int = 0) -> "Explanations":
@@ -238,7 +238,7 @@ class Model:
                 + (", simplify=True" if simplify else "")
                 + ")."
             )
-        grower = self._grower(X, y, sample_weight)
+        grower = Grower(self._table(X, y, sample_weight), self.fit_.recipe)
         if simplify:
             return RuleList(grower, self.tree_)
         return LeafRules(self.tree_, threads, totals_of(Sample.of_all(grower, self.fit_)))
@@ -272,11 +272,11 @@ class Model:
 
         if (y is None) != (X is None) and (X is None or row is None):
             raise DataError("Distributions need X and y. Give both, or neither.")
-        grower = None if y is None else self._grower(X, y, sample_weight)
+        table = None if y is None else self._table(X, y, sample_weight)
         view = View(
             node, max_depth, max_leaves, encode_row(self.tree_, row, X), direction, theme, title, node_ids
         )
-        return plot(self.fit_, path, view, grower)
+        return plot(self.fit_, path, view, table)
 
     def plot_pruning(self, path: PathLike | None = None, *, theme: str = "auto") -> "Picture | None":
         """Chart error against tree size, from ``pruning_path_``."""
@@ -420,11 +420,8 @@ class Model:
         parts = [down(narrow, block, threads) for narrow, block, _ in predict.dense_blocks(tree, values)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _grower(self, X: Any, y: Any, sample_weight: Any = None) -> Grower:
-        """A grower on labelled rows, usually the training rows again, with this model's schema and recipe."""
-        return Grower(self._table(X, y, sample_weight), self.fit_.recipe)
-
     def _table(self, X: Any, y: Any, sample_weight: Any) -> Table:
+        """Labelled rows, usually the training rows again, in this model's coding."""
         table = encode_table(X, y, sample_weight, self.tree_.schema)
         if table.schema.classes is not None and (table.y < 0).any():
             unknown = np.flatnonzero((table.y < 0) & (True if table.weights is None else table.weights > 0))

@@ -11,10 +11,14 @@ from whytree.data.schema import Schema
 from whytree.data.table import Table, encode_table, learn_table
 from whytree.errors import DataError
 from whytree.grow.grower import Grower, class_factors
+from whytree.grow.sorted import ROOT
+from whytree.kernels.records import Floats, Ints
 from whytree.parallel import count_threads
 from whytree.prune import auto, cost_complexity, early_stopping, error_based, reduced_error
+from whytree.prune.counts import copies_of
+from whytree.prune.dealing import Side
 from whytree.prune.folds import N_FOLDS
-from whytree.prune.job import ONLY_A_ROOT, TOO_FEW_ROWS, Job, Outcome
+from whytree.prune.job import ONLY_A_ROOT, TOO_FEW_ROWS, Grow, Job, Outcome
 from whytree.prune.losses import loss_for
 from whytree.prune.path import Ladder, make_ladder, root_risk
 from whytree.recipe import Recipe
@@ -117,16 +121,28 @@ def prepare(
 ) -> tuple[Callable[[Recipe], Grower], Job, tuple[str, ...]]:
     """What gives the table's grower for a recipe, the job for its pruning method, and the notices so far."""
     validation, notices = review(table, recipe, validation)
-    grower_for = cache(lambda by: _make_grower(table, by, validation))
-    job = _job_of(grower_for(recipe), validation)
-    return grower_for, replace(job, growth=lambda by: grower_for(by).grow), notices
+    is_dealt = recipe.prune in _BY_HELD_OUT_ROWS or recipe.search != "greedy"
+    copies = copies_of(table) if is_dealt and validation is None else None
+    grower_for = cache(lambda by: _make_grower(table, by, validation, copies))
+    job = job_of(grower_for(recipe), validation, copies)
+    return grower_for, replace(job, growth=lambda by: _growth_of(grower_for(by))), notices
 
 
-def _job_of(grower: Grower, validation: Table | None) -> Job:
-    return Job(grower.table, grower.rows, grower.plan.recipe, grower.grow, grower.threads, validation)
+def job_of(grower: Grower, validation: Table | None, copies: Ints | None) -> Job:
+    grow = _growth_of(grower)
+    return Job(grower.table, grower.rows, grower.plan.recipe, grow, grower.threads, validation, copies=copies)
 
 
-def _make_grower(table: Table, recipe: Recipe, validation: Table | None) -> Grower:
+def _growth_of(grower: Grower) -> Grow:
+    def grow(rows: Ints | None = None, weights: Floats | None = None, **limits: Any) -> Tree:
+        if rows is None or weights is None:
+            return grower.grow(rows, **limits)
+        return grower.grow_below(rows, weights, ROOT)
+
+    return grow
+
+
+def _make_grower(table: Table, recipe: Recipe, validation: Table | None, copies: Ints | None) -> Grower:
     if recipe.search == "greedy":
         return Grower(table, recipe)
     from whytree.lookahead.grower import Lookahead
@@ -134,7 +150,7 @@ def _make_grower(table: Table, recipe: Recipe, validation: Table | None) -> Grow
     grower = Lookahead(table, recipe)
     if recipe.prune is not None:
         # Lookahead must know what a leaf is worth, or it would spend its choices on noise that is then pruned.
-        grower.price = _price_of_leaves(_job_of(Grower(table, recipe), validation))
+        grower.price = _price_of_leaves(job_of(Grower(table, recipe), validation, copies))
     return grower
 
 
@@ -143,7 +159,7 @@ def _price_of_leaves(job: Job) -> float:
     recipe = job.recipe
     if recipe.cp is not None and recipe.prune in BY_COMPLEXITY:
         return recipe.cp * root_risk(job.grow(min_loss=np.inf), loss_for(recipe))
-    if job.weigh(job.rows) < auto.FEWEST_ROWS or len(job.rows) < N_FOLDS:
+    if job.weigh(Side(job.rows)) < auto.FEWEST_ROWS or job.count_rows().sum() < N_FOLDS:
         return 0.0
     # Pruning still needs the folds, and a generator gives them only once.
     cv = None if isinstance(recipe.cv, Iterator) or recipe.prune == "error_based" else recipe.cv

@@ -53,6 +53,18 @@ def both(recipe, X, y, weights=None, cuts=(0.3, 0.3, 0.9), budget=TIGHT, validat
     return spread, Model(train.fit(recipe, X, y, weights, validation))
 
 
+@pytest.mark.parametrize("options", [{}, {"prune": "reduced_error", "class_weight": "balanced"}], ids=str)
+def test_a_table_of_counts_is_pruned_as_its_rows_written_out(tables, same, options):
+    table, recipe = tables(0, 4000), Recipe.of("cart", **options)
+    rows = table.X[["whole", "member"]].assign(label=table.label).value_counts().reset_index()
+    X, written = rows[["whole", "member"]], rows.loc[rows.index.repeat(rows["count"])]
+
+    spread, _ = both(recipe, X, rows["label"], rows["count"])
+
+    same(spread, Model(train.fit(recipe, written[X.columns], written["label"])))
+    assert spread.get_n_leaves() > 2
+
+
 LEARNERS = [
     ("cart", "gini"),
     ("cart", "entropy"),

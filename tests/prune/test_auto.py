@@ -10,6 +10,7 @@ from whytree import CARTClassifier, CARTRegressor, WhytreeWarning
 from whytree.data.table import learn_table
 from whytree.grow.grower import Grower
 from whytree.prune import auto, folds
+from whytree.prune.dealing import fold_of
 from whytree.prune.losses import Trial, loss_for, tally
 from whytree.recipe import Recipe
 
@@ -99,13 +100,13 @@ def test_the_tree_is_the_same_every_time_on_any_threads(noisy):
 @pytest.mark.parametrize("period", [2, 3, 5, 7, 10, 25, 100])
 def test_folds_share_out_sorted_and_periodic_tables_evenly(period):
     rows = np.arange(700 * period)
-    fold = folds.fold_of(rows, 5)
+    fold = fold_of(rows, 5)
     by_place, by_block = (np.bincount(group * 5 + fold) for group in (rows % period, rows // 700))
 
     assert set(by_block) == {140}
     assert by_place.min() > 100  # 140 are expected, give or take 10.6.
-    assert (folds.fold_of(rows[123:], 5) == fold[123:]).all()
-    assert (folds.fold_of(rows, 5, seed=1) != fold).mean() > 0.7
+    assert (fold_of(rows[123:], 5) == fold[123:]).all()
+    assert (fold_of(rows, 5, seed=1) != fold).mean() > 0.7
 
 
 @pytest.mark.parametrize(
@@ -127,8 +128,8 @@ def test_tallies_added_up_from_batches_give_the_same_choice(noisy, criterion):
     def experiment(by):
         grower, trials = Grower(table, by), []
         for fold in range(5):
-            tree = grower.grow(rows[folds.fold_of(rows, 5) != fold])
-            held = (batch[folds.fold_of(batch, 5) == fold] for batch in np.array_split(rows, 7))
+            tree = grower.grow(rows[fold_of(rows, 5) != fold])
+            held = (batch[fold_of(batch, 5) == fold] for batch in np.array_split(rows, 7))
             trials.append(Trial(tree, sum(tally(tree, table, each, loss_for(by)) for each in held)))
         return grower.grow(), trials
 

@@ -1,8 +1,9 @@
 """A spread table and a recipe in, a pruned tree out, by the same pruning methods as in memory."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 from numbers import Integral
 from operator import add
 from typing import Any, cast
@@ -17,9 +18,12 @@ from whytree.data.schema import Schema
 from whytree.data.table import Table
 from whytree.errors import DataError
 from whytree.grow.best_first import keep_best_splits
+from whytree.grow.grower import are_whole
 from whytree.grow.plan import Plan, make_plan
 from whytree.grow.shard import Part
 from whytree.kernels.records import Floats, Ints
+from whytree.prune.counts import Repeats, are_counts, find_repeats
+from whytree.prune.dealing import Fold, Side, Split
 from whytree.prune.job import Grow, Job
 from whytree.prune.losses import tally
 from whytree.recipe import Recipe
@@ -59,15 +63,22 @@ class _Rows:
 
     schema: Schema
     factors: Floats | None
-    fold_of: Callable[[Ints], Ints] | None = None
-    fold: int = 0
+    first_copies: (
+        dict[int, int] | None
+    )  # If weights are counts: those before each partition, by its first row.
+    fold: Fold | None = None
     is_held_out: bool = False
     count: int = 0
     weight: float = 0.0
     has_whole_weights: bool = False
+    shares = None  # With ``rows``, this makes it a ``Side`` too.
 
     def __len__(self) -> int:
         return self.count
+
+    @property
+    def rows(self) -> "_Rows":
+        return self
 
     def measured(self, table: SpreadTable) -> "_Rows":
         count, weight, n_fractions = np.sum(
@@ -77,25 +88,44 @@ class _Rows:
         return replace(self, count=int(count), weight=float(weight), has_whole_weights=bool(is_whole))
 
     def root(self, plan: Plan, held: Any, block: Block) -> Parts:
-        table, rows = self._among(held, block)
-        return {0: Part(rows, plan.targets(table.y[rows], table.weights_of(rows)))} if len(rows) else {}
+        table, side = self._among(held, block)
+        return {0: Part(side.rows, plan.targets(table.y[side.rows], side.weights(table)))} if side else {}
 
     def tally(self, tree: Tree, loss: str, held: Any, block: Block) -> Floats:
-        return tally(tree, *self._among(held, block), loss)
+        table, side = self._among(held, block)
+        return tally(tree, table, side.rows, loss, side.shares)
 
     def _measure(self, held: Any, block: Block) -> list[float]:
-        table, rows = self._among(held, block)
-        weights = table.weights_of(rows)
-        return [len(rows), weights.sum(), (weights != np.floor(weights)).sum()]
+        table, side = self._among(held, block)
+        weights = side.weights(table)
+        return [len(side), weights.sum(), (weights != np.floor(weights)).sum()]
 
-    def _among(self, held: Any, block: Block) -> tuple[Table, Ints]:
+    def _among(self, held: Any, block: Block) -> tuple[Table, Side]:
         table = block.table(self.schema, held, self.factors)
-        rows = table.rows()
-        if self.fold_of is not None:
-            rows = rows[
-                (self.fold_of(rows.astype(np.int64) + block.first_row) == self.fold) == self.is_held_out
-            ]
-        return table, rows
+        if self.fold is None:
+            return table, Side(table.rows())
+        copies, first = None, block.first_row
+        if self.first_copies is not None and block.weights is not None:
+            copies, first = block.weights.astype(np.int64), self.first_copies[block.first_row]
+        return table, self.fold.split(table, table.rows(), copies, first)[self.is_held_out]
+
+
+def _first_copies(table: SpreadTable) -> dict[int, int] | None:
+    """What ``copies_of`` decides in memory."""
+    total, census = table.totals[:, 0].sum(), table.census
+    if total == census.n_kept or total % 1 or total >= 2**53:
+        return None
+    work = partial(_weigh_block, table.schema, census.n_kept)
+    sums, wholes, repeats = zip(*table.pool.each(work, table.values, table.blocks), strict=True)
+    if not (all(wholes) and are_counts(repeats)):
+        return None
+    return dict(zip(census.first_rows, accumulate(sums, initial=0), strict=True))
+
+
+def _weigh_block(schema: Schema, n_rows: int, held: Any, block: Block) -> tuple[int, bool, Repeats]:
+    table = block.table(schema, held, None)
+    weights = table.weights_of(table.rows())
+    return int(weights.sum()), are_whole(weights), find_repeats(table, n_rows)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -108,17 +138,17 @@ class _SpreadJob(Job):
     def count_rows(self) -> Ints:
         return self.counts
 
-    def deal(self, fold_of: Callable[[Ints], Ints], n_folds: int) -> Iterator[Any]:
-        for fold in range(n_folds):
-            rows = replace(cast(_Rows, self.rows), fold_of=fold_of, fold=fold)
-            yield rows.measured(self.spread), replace(rows, is_held_out=True).measured(self.spread)
+    def split(self, fold: Fold) -> Split:
+        rows = replace(cast(_Rows, self.rows), fold=fold)
+        sides = (replace(rows, is_held_out=is_held).measured(self.spread) for is_held in (False, True))
+        return cast(Split, tuple(sides))
 
-    def weigh(self, rows: Any) -> float:
-        return float(rows.weight)
+    def weigh(self, side: Any) -> float:
+        return float(side.weight)
 
-    def tally(self, tree: Tree, rows: Any, loss: str) -> Floats:
+    def tally(self, tree: Tree, side: Any, loss: str) -> Floats:
         table = self.spread
-        tallies: Floats = table.pool.fold(partial(rows.tally, tree, loss), add, table.values, table.blocks)
+        tallies: Floats = table.pool.fold(partial(side.tally, tree, loss), add, table.values, table.blocks)
         release_freed_memory()
         return tallies
 
@@ -133,17 +163,22 @@ def train_spread(
     factors = table.factors(recipe)
     scale = np.ones(len(table.totals)) if factors is None else factors
     weights, counts, n_with_gaps = table.totals.T * [scale, scale > 0, scale > 0]
-    everything, watch = _Rows(table.schema, factors).measured(table), Watch(table, say)
+    first_copies = None if recipe.prune is None else _first_copies(table)
+    if first_copies is not None:
+        counts = table.totals[:, 0] * (scale > 0)
+    everything, watch = _Rows(table.schema, factors, first_copies).measured(table), Watch(table, say)
 
     def growth(by: Recipe) -> Grow:
         # Workers have no use for a generator, and may be unable to unpickle it.
         whole = make_plan(table.schema, replace(by, random_state=None), weights, bool(n_with_gaps.any()))
         watch.n_nodes = 0
 
-        def grow(rows: Any = None, *, min_loss: float = 0.0, threads: int | None = None) -> Tree:
+        def grow(
+            rows: Any = None, weights: Any = None, *, min_loss: float = 0.0, threads: int | None = None
+        ) -> Tree:
             rows = everything if rows is None else rows
             plan = replace(whole, rules=whole.rules._replace(min_loss=float(min_loss)))
-            which = "the tree" if rows is everything else f"a tree without fold {rows.fold + 1}"
+            which = "the tree" if rows is everything else f"a tree without fold {rows.fold.number + 1}"
             watch.say = lambda doing: say(f"Growing {which}: {doing}")
             is_whole = rows.has_whole_weights and not plan.rules.tilted
             tree = grow_spread(table, plan, partial(rows.root, plan), is_whole, watch)

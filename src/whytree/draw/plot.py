@@ -9,6 +9,7 @@ import numpy as np
 
 from whytree.atomic import PathLike, write_whole
 from whytree.data.features import encode_features
+from whytree.data.table import Table
 from whytree.draw.colours import THEMES
 from whytree.draw.page import to_html
 from whytree.draw.picture import FORMATS, Picture, deliver, format_of
@@ -16,7 +17,6 @@ from whytree.draw.scene import Scene, View
 from whytree.draw.svg import to_svg
 from whytree.errors import DataError, check_choice
 from whytree.explain.sample import Sample
-from whytree.grow.grower import Grower
 from whytree.kernels.records import Floats
 from whytree.train import Fit
 from whytree.tree.structure import Tree
@@ -24,14 +24,14 @@ from whytree.tree.structure import Tree
 _NOTEBOOK_WIDTH, _NOTEBOOK_HEIGHT = 960, 1000
 
 
-def plot(fit: Fit, path: PathLike | None, view: View, grower: Grower | None) -> Picture | None:
+def plot(fit: Fit, path: PathLike | None, view: View, table: Table | None) -> Picture | None:
     fit.tree.check_node(view.node)
     check_choice("direction", view.direction, ["auto", "down", "right"])
     check_choice("theme", view.theme, list(THEMES))
     for name, limit, least in (("max_depth", view.max_depth, 0), ("max_leaves", view.max_leaves, 1)):
         if limit is not None and not (isinstance(limit, Integral) and limit >= least):
             raise DataError(f"{name} must be a whole number, {least} or more, but it is {limit!r}.")
-    sample = Sample.at(grower, fit, view.node) if grower else None
+    sample = Sample.at(table, fit, view.node) if table else None
     if path is not None and format_of(path, (*FORMATS, ".html")) == ".html":
         write_whole(path, to_html(fit, view, sample))
         return None

@@ -6,15 +6,16 @@ from numbers import Integral
 
 import numpy as np
 
+from whytree.data.table import Table
 from whytree.errors import DataError
 from whytree.grow.grower import Grower
 from whytree.kernels import records as k
 from whytree.kernels.impurity import summarise
 from whytree.kernels.records import Floats, Ints, Record
 from whytree.kernels.route import route_rows
+from whytree.prune.counts import copies_of
 from whytree.prune.folds import first_split
-from whytree.prune.job import Job
-from whytree.train import Fit
+from whytree.train import Fit, job_of
 from whytree.tree.predict import divide, rows_at
 from whytree.tree.structure import Tree
 from whytree.tree.text import show_count
@@ -75,28 +76,31 @@ class Sample:
         return cls(grower, fit, 0, grower.rows, grower.table.weights_of(grower.rows))
 
     @classmethod
-    def at(cls, grower: Grower, fit: Fit, node: int) -> "Sample":
-        """The rows of a grower's table that reach a node, less any that were held out from growing."""
-        node, table = fit.tree.check_node(node), grower.table
+    def at(cls, table: Table, fit: Fit, node: int) -> "Sample":
+        """The rows of a table that reach a node, less any that were held out from growing."""
+        node, grower = fit.tree.check_node(node), Grower(table, fit.recipe)
         root = cls.of_all(grower, fit)
         if fit.recipe.prune in ("reduced_error", "early_stopping") and not root._matches():
-            root = root._without_held_out()
-        rows, weights = rows_at(fit.tree, node, table.values, root.rows, root.weights)
+            root = root._without_held_out(copies_of(table))
+        rows, weights = rows_at(fit.tree, node, grower.table.values, root.rows, root.weights)
         return replace(root, node=node, rows=rows, weights=weights)
 
-    def _without_held_out(self) -> "Sample":
+    def _without_held_out(self, copies: Ints | None) -> "Sample":
         grower, recipe = self.grower, self.fit.recipe
         if not isinstance(recipe.random_state, Integral | None):
             return self  # A generator would not draw the same rows again.
         try:
-            rows = first_split(Job(grower.table, self.rows, recipe, grower.grow))[0]
+            side = first_split(job_of(grower, None, copies))[0]
         except DataError:
             return self
+        share = f"{len(side)} of the {len(self.rows)} rows given"
+        if copies is not None:
+            share = "some of the rows that the weights count"
         source = (
-            f"The tree was grown on {len(rows)} of the {len(self.rows)} rows given, and the others were held out "
-            "to prune it. The figures are for those it was grown on."
+            f"The tree was grown on {share}, and the others were held out to prune it. "
+            "The figures are for those it was grown on."
         )
-        growing = replace(self, rows=rows, weights=grower.table.weights_of(rows), source=source)
+        growing = replace(self, rows=side.rows, weights=side.weights(grower.table), source=source)
         return growing if growing._matches() else self
 
     @property

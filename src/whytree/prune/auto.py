@@ -25,8 +25,8 @@ def prune(job: Job) -> Outcome:
     if recipe.cp is not None:
         return cost_complexity.prune(job)
     counts = job.count_rows() if recipe.cv is None and job.validation is None else None
-    if counts is not None and len(job.rows) < FEWEST_ROWS:
-        return keep_whole(job.grow(), len(job.rows))
+    if counts is not None and counts.sum() < FEWEST_ROWS:
+        return _keep_whole(job.grow(), int(counts.sum()))
     if job.growth is None:
         return _choose_size(recipe, *grow_and_try(job))
     growth = job.growth
@@ -36,7 +36,7 @@ def prune(job: Job) -> Outcome:
     return decide(recipe, lambda by: grow_and_try(replace(same_folds, grow=growth(by))), counts)
 
 
-def keep_whole(grown: Tree, n_rows: int) -> Outcome:
+def _keep_whole(grown: Tree, n_rows: int) -> Outcome:
     notice = f"{n_rows} rows are {TOO_FEW_ROWS}, and may follow noise."
     return Outcome(grown, notices=(notice,) if grown.n_leaves > 2 else ())
 

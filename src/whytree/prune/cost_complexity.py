@@ -7,7 +7,8 @@ import numpy as np
 
 from whytree.kernels.pruning import TIE
 from whytree.parallel import in_threads, worth
-from whytree.prune.folds import Split, cross_validation_splits
+from whytree.prune.dealing import Split
+from whytree.prune.folds import cross_validation_splits
 from whytree.prune.job import Job, Outcome, explain_root
 from whytree.prune.losses import LOSSES, Trial, held_out_sums, loss_for, tally, unit_of
 from whytree.prune.path import Ladder, make_ladder, root_risk, sum_over_leaves, with_complexities
@@ -51,9 +52,10 @@ def grow_and_try(job: Job, min_loss: float = 0.0) -> tuple[Tree, list[Trial]]:
     at_once = min(worth(job.threads, job.table.values.size * len(splits)), len(splits))
 
     def try_fold(split: Split) -> Trial:
-        share = job.weigh(split[0]) / grown.nodes["weight"][0]
-        tree = job.grow(split[0], min_loss=min_loss * share, threads=max(job.threads // at_once, 1))
-        return Trial(tree, job.tally(tree, split[1], loss))
+        growing, held = split
+        least = min_loss and min_loss * job.weigh(growing) / grown.nodes["weight"][0]
+        tree = job.grow(growing.rows, growing.shares, min_loss=least, threads=max(job.threads // at_once, 1))
+        return Trial(tree, job.tally(tree, held, loss))
 
     return grown, in_threads(try_fold, splits, at_once)
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
 from numbers import Integral
 from typing import Any
@@ -12,28 +11,14 @@ import numpy as np
 from whytree.data.table import Table
 from whytree.errors import DataError
 from whytree.kernels.records import Ints
+from whytree.prune.dealing import Fold, Side, Split
 from whytree.prune.job import Job
 from whytree.prune.losses import Trial, loss_for, tally
-
-Split = tuple[Ints, Ints]  # Rows to grow on, and rows to hold out.
 
 N_FOLDS = 5
 N_PARTS = 3  # The methods that hold rows out just once take one of this many parts.
 # With this many held-out rows, and this many outside the commonest class, further folds change little.
 ENOUGH_ROWS, ENOUGH_OTHERS = 15_000, 500
-
-
-def fold_of(row_numbers: Ints, n_folds: int, seed: int = 0) -> Ints:
-    """Each row's fold, from its number alone.
-
-    Every run of ``n_folds`` rows gives one to each fold, so a sorted table is shared evenly. The run's
-    first fold is drawn by a hash (SplitMix64), so a table that repeats with any period is too.
-    """
-    runs, places = np.divmod(row_numbers.astype(np.uint64), np.uint64(n_folds))
-    mixed = (runs + np.uint64(1 + (seed << 32))) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.asarray((places + (mixed >> np.uint64(33))) % np.uint64(n_folds), np.int32)
 
 
 def folds_needed(counts: Ints) -> int:
@@ -63,7 +48,7 @@ def hold_out(job: Job) -> Trial:
         tree = job.grow()
         return Trial(tree, tally(tree, job.validation, job.validation.rows(), loss))
     growing, held = first_split(job)
-    tree = job.grow(growing)
+    tree = job.grow(growing.rows, growing.shares)
     return Trial(tree, job.tally(tree, held, loss))
 
 
@@ -87,10 +72,11 @@ def _first_splits(job: Job, n_folds: int, count: int | None) -> list[Split]:
 
 
 def _splits(job: Job, n_folds: int) -> Iterator[Split]:
-    cv, table, rows = job.recipe.cv, job.table, job.rows
+    cv, table = job.recipe.cv, job.table
     if cv is None or isinstance(cv, Integral):
-        n_folds = max(min(n_folds if cv is None else int(cv), len(rows)), 2)
-        return job.deal(partial(fold_of, n_folds=n_folds, seed=seed_of(job.recipe.random_state)), n_folds)
+        n_folds = max(min(n_folds if cv is None else int(cv), int(job.count_rows().sum())), 2)
+        seed = seed_of(job.recipe.random_state)
+        return (job.split(Fold(number, n_folds, seed)) for number in range(n_folds))
     return (_check_split(job, split) for split in (_ask(cv, table) if hasattr(cv, "split") else cv))
 
 
@@ -121,4 +107,4 @@ def _check_split(job: Job, split: Any) -> Split:
         raise DataError(
             f"A split in cv trains on row {repeats[0]} twice. List each row once, and use weights."
         )
-    return growing[job.table.weights_of(growing) > 0], held[job.table.weights_of(held) > 0]
+    return Side(growing[job.table.weights_of(growing) > 0]), Side(held[job.table.weights_of(held) > 0])

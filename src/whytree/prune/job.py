@@ -1,6 +1,6 @@
 """What a pruning method is given, and what it gives back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from whytree.data.table import Table
 from whytree.kernels.records import PRUNED, Floats, Ints
+from whytree.prune.dealing import Fold, Side, Split
 from whytree.prune.losses import tally
 from whytree.prune.path import Ladder
 from whytree.recipe import Recipe
@@ -18,10 +19,18 @@ TOO_FEW_ROWS = "too few to cross-validate, so the tree is not pruned"
 
 
 class Grow(Protocol):
-    """Pruning's one way to reach growth, such as ``Grower.grow``. Threads may call it after its first call."""
+    """Pruning's one way to reach growth. Threads may call it after its first call.
+
+    By default it grows on all the rows that count, and ``weights`` take the place of the rows' own.
+    """
 
     def __call__(
-        self, rows: Ints | None = None, *, min_loss: float = 0.0, threads: int | None = None
+        self,
+        rows: Ints | None = None,
+        weights: Floats | None = None,
+        *,
+        min_loss: float = 0.0,
+        threads: int | None = None,
     ) -> Tree: ...
 
 
@@ -37,22 +46,23 @@ class Job:
     validation: Table | None = None
     # What ``grow`` would be by another recipe, if that can be had.
     growth: Callable[[Recipe], Grow] | None = None
+    copies: Ints | None = None  # How many rows each of the table's stands for, if its weights are counts.
 
     def count_rows(self) -> Ints:
-        """The rows of each class, or for numbers just their count."""
-        is_numeric = self.table.schema.classes is None
-        return np.array([len(self.rows)]) if is_numeric else np.bincount(self.table.y[self.rows])
+        """The rows of each class, or for numbers just their count. Every copy is a row."""
+        copies = None if self.copies is None else self.copies[self.rows]
+        if self.table.schema.classes is None:
+            return np.array([len(self.rows) if copies is None else copies.sum()])
+        return np.bincount(self.table.y[self.rows], copies).astype(np.int64)
 
-    def deal(self, fold_of: Callable[[Ints], Ints], n_folds: int) -> Iterator[tuple[Ints, Ints]]:
-        """For each fold, the rows outside it and those in it. ``fold_of`` takes rows' numbers."""
-        rows, folds = self.rows, fold_of(self.rows)
-        return ((rows[folds != fold], rows[folds == fold]) for fold in range(n_folds))
+    def split(self, fold: Fold) -> Split:
+        return fold.split(self.table, self.rows, self.copies)
 
-    def weigh(self, rows: Ints) -> float:
-        return float(self.table.weights_of(rows).sum())
+    def weigh(self, side: Side) -> float:
+        return float(side.weights(self.table).sum())
 
-    def tally(self, tree: Tree, rows: Ints, loss: str) -> Floats:
-        return tally(tree, self.table, rows, loss)
+    def tally(self, tree: Tree, side: Side, loss: str) -> Floats:
+        return tally(tree, self.table, side.rows, loss, side.shares)
 
 
 @dataclass(frozen=True, eq=False)

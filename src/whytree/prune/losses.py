@@ -45,10 +45,10 @@ def unit_of(tree: Tree) -> float:
     return 1.0 if tree.schema.classes is not None else float(tree.nodes["impurity"][0]) or 1.0
 
 
-def tally(tree: Tree, table: Table, rows: Ints, loss: str) -> Floats:
+def tally(tree: Tree, table: Table, rows: Ints, loss: str, weights: Floats | None = None) -> Floats:
     """Per node, the weight of each class among these rows; or their weight, loss and squared loss."""
     targets = np.empty((len(rows), 2))
-    targets[:, 0], targets[:, 1] = table.y[rows], table.weights_of(rows)
+    targets[:, 0], targets[:, 1] = table.y[rows], table.weights_of(rows) if weights is None else weights
     tallies = np.zeros(tree.totals.shape)
     for narrow, values, part in dense_blocks(tree, table.values, rows):
         within = rows if values is table.values else np.arange(len(values))

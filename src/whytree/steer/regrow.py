@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from whytree.grow.sorted import ROOT, Start
 from whytree.grow.survey import start_of
 from whytree.kernels import records as k
 from whytree.kernels.records import Floats, Ints
+from whytree.prune.dealing import Side
 from whytree.prune.folds import first_split
 from whytree.prune.job import ONLY_A_ROOT, Job
 from whytree.prune.losses import loss_for
@@ -42,25 +44,24 @@ def train_from_root(table: Table, recipe: Recipe, choice: Choice, validation: Ta
     grower_for, job, notices = prepare(table, recipe, validation)
     job = _with_rows_held_out(job)
 
-    def grow_on(rows: Ints, by: Recipe) -> Tree:
+    def grow_on(side: Side, by: Recipe) -> Tree:
         return _grow_under(
-            choice, grower_for(by), rows, job.table.weights_of(rows), ROOT, recipe.max_leaf_nodes
+            choice, grower_for(by), side.rows, side.weights(job.table), ROOT, recipe.max_leaf_nodes
         )
 
-    grow_whole = cache(lambda by: grow_on(job.rows, by))
+    grow_whole = cache(lambda by: grow_on(Side(job.rows), by))
     if recipe.prune not in BY_COMPLEXITY or recipe.cp is not None:
         price = None if recipe.cp is None else _price_of_cp(grow_whole(recipe), recipe)
         return Fit(_prune_branches(grow_whole(recipe), job, price), recipe, notices)
 
-    def grow(
-        by: Recipe, rows: Ints | None = None, *, min_loss: float = 0.0, threads: int | None = None
-    ) -> Tree:
+    def grow(by: Recipe, rows: Ints | None = None, weights: Floats | None = None, **_: Any) -> Tree:
         if rows is None or rows is job.rows:
             return grow_whole(by)
+        side = Side(rows, weights)
         try:
-            return grow_on(rows, by)
+            return grow_on(side, by)
         except CannotSplit:  # This fold lacks the rows that the test divides off.
-            return grower_for(by).grow(rows, threads=threads)
+            return grower_for(by).grow_below(rows, side.weights(job.table), ROOT)
 
     outcome = METHODS[recipe.prune](
         replace(job, grow=partial(grow, recipe), growth=lambda by: partial(grow, by))
@@ -136,8 +137,8 @@ def _with_rows_held_out(job: Job) -> Job:
     """Turn the rows that a method would hold out of the whole table into validation rows."""
     if job.recipe.prune not in ("reduced_error", "early_stopping") or job.validation is not None:
         return job
-    growing, held = first_split(job)
-    return replace(job, rows=growing, validation=_only(job.table, held, job.table.weights_of(held)))
+    growing, held = (_only(job.table, side.rows, side.weights(job.table)) for side in first_split(job))
+    return replace(job, table=growing, rows=growing.rows(), validation=held)
 
 
 def _job_at(job: Job, tree: Tree, node: int) -> Job:
