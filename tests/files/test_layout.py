@@ -7,6 +7,7 @@ import io
 import subprocess
 import sys
 from datetime import date, datetime
+from pathlib import Path
 
 import corpus
 import numpy as np
@@ -292,3 +293,15 @@ def test_rows_keep_their_numbers_across_batches(reading):
     rows = f"1.5,{'word ' * 200}\n" * 3000
     with pytest.raises(DataError, match="row 9006, column 'x'"):
         reading(f"Title\nx,y\n{rows}  \n{rows}2,b,\n\n{rows}free,a\n")
+
+
+@pytest.mark.parametrize("ending", ["xls", "xlsb", "ods"])
+def test_the_other_kinds_of_workbook_keep_each_cell_and_its_type(ending):
+    """The files were written from these values by xlwt, pyxlsbwriter and odfpy."""
+    assert read_table(Path(__file__).parent / "workbooks" / f"sales.{ending}").to_pydict() == {
+        "城市": ["北京", "Köln", "02134"],
+        "price": [1234.5, None, 0.25],
+        "rooms": [2, 3, 1],
+        "day": [date(2024, 3, 4), date(2024, 12, 31), date(2023, 1, 2)],
+        "sold": [True, False, True],
+    }
