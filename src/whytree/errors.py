@@ -14,11 +14,16 @@ class WhytreeWarning(UserWarning):
     """Something was decided for the user that they should know of."""
 
 
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that this one may be a slip for."""
+    return next(iter(difflib.get_close_matches(name, list(known), n=1)), None)
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence offering the known name nearest to a mistyped one, or else the first few of them."""
     names = list(known)
-    if close := difflib.get_close_matches(name, names, n=1):
-        return f"Did you mean {close[0]!r}?"
+    if close := nearest(name, names):
+        return f"Did you mean {close!r}?"
     return f"Choose from {', '.join(map(repr, names[:12]))}{', ...' if len(names) > 12 else '.'}"
 
 

@@ -88,6 +88,17 @@ def test_ctrl_c_stops_work_that_does_not_look_for_it():
     assert not Path("model.json").exists()
 
 
+def test_no_file_is_written_under_a_name_that_promises_another_kind(whytree):
+    whytree("fit weather.csv -o model.json")
+    before = set(Path().iterdir())
+    assert "--plot" in whytree("fit weather.csv -o tree.svg", fails=True).error
+    for command in ("steps", "explain"):
+        assert ".html" in whytree(f"{command} model.json weather.csv -o working.pdf", fails=True).error
+    for line in ("show model.json", "steps model.json weather.csv", "export model.json --to sql"):
+        assert whytree(f"{line} -o -").out == whytree(line).out
+    assert set(Path().iterdir()) == before
+
+
 def test_a_file_that_is_not_a_whole_model_is_refused(whytree):
     whytree("fit weather.csv -o model.json")
     Path("short.json").write_bytes(Path("model.json").read_bytes()[:200])

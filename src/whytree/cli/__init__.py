@@ -1,7 +1,19 @@
 """The ``whytree`` command.
 
-Each command has a file, and imports NumPy, Arrow and Numba only when it runs, so that ``--help`` and
-shell completion answer at once.
+``commands/`` has a file for each command. Those files, and the first group below, import Arrow and the learners
+only when a command runs, so that ``--help`` and shell completion answer at once.
+
+======================  ====================================================================================
+app                     The list of commands, and what happens when one fails
+options, settings       The options that commands share; the learners' parameters as options
+console, outputs        Results, notices and progress; the files that commands write
+----------------------  ------------------------------------------------------------------------------------
+problem, large          From a file to what is to be learned: in memory, and beyond it
+training, heldout       Growing a tree, and scoring its recipe on rows that it has not seen
+saved                   Opening a model, and reading tables by its columns
+predictions             Streaming a table through a model
+assessment, metrics     A model's scores on labelled rows
+======================  ====================================================================================
 """
 
 import codecs

@@ -9,17 +9,17 @@ from typing import Annotated, Any
 import typer
 
 from whytree import __version__
-from whytree.cli.compare import compare
+from whytree.cli.commands.compare import compare
+from whytree.cli.commands.evaluate import evaluate
+from whytree.cli.commands.explain import explain
+from whytree.cli.commands.export import export
+from whytree.cli.commands.fit import fit
+from whytree.cli.commands.predict import predict
+from whytree.cli.commands.show import show
+from whytree.cli.commands.steps import steps
 from whytree.cli.console import notice
-from whytree.cli.evaluate import evaluate
-from whytree.cli.explain import explain
-from whytree.cli.export import export
-from whytree.cli.fit import fit
 from whytree.cli.options import with_groups
-from whytree.cli.predict import predict
 from whytree.cli.settings import as_options
-from whytree.cli.show import show
-from whytree.cli.steps import steps
 from whytree.errors import WhytreeWarning
 
 COMMANDS: list[Callable[..., None]] = [fit, predict, show, steps, explain, evaluate, compare, export]

@@ -11,7 +11,7 @@ from whytree.cli.saved import Rows
 from whytree.data.features import encode_features
 from whytree.data.table import encode_target, read_weights
 from whytree.errors import DataError
-from whytree.files.arrays import from_numpy, to_numpy, whole
+from whytree.files.arrays import from_numpy, to_numpy, unchunked
 from whytree.kernels.records import Floats, Ints
 from whytree.model import Model
 from whytree.tree import predict
@@ -38,7 +38,7 @@ def _classification(tree: Tree, rows: Rows, actual: Ints, answers: Floats, weigh
     assert tree.schema.classes is not None and rows.y is not None
     classes: list[Any] = tree.schema.classes.tolist()
     if (unknown := actual < 0).any():
-        others = whole(rows.y.column(0).filter(from_numpy(unknown))).dictionary_encode()
+        others = unchunked(rows.y.column(0).filter(from_numpy(unknown))).dictionary_encode()
         labels = others.dictionary.to_pylist()
         if len(labels) > MOST_UNKNOWN_CLASSES or (unknown.all() and len(labels) > 1):
             raise DataError(

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from whytree.explain import page
 
 Result = TypeVar("Result")
+Say = Callable[[str], None]  # Tells how far a job is.
 # A terminal would obey these, and they can come from a table's cells.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -60,7 +61,7 @@ def aligned(rows: Sequence[Sequence[object]], sides: str) -> str:
 
 
 @contextmanager
-def progress(doing: str, visible: bool = True) -> Iterator[Callable[[str], None]]:
+def progress(doing: str, visible: bool = True) -> Iterator[Say]:
     """On a terminal, show what is being done and for how long. Yields a function that changes the words."""
     if not (visible and sys.stderr.isatty()):
         yield lambda doing: None
@@ -74,7 +75,7 @@ def progress(doing: str, visible: bool = True) -> Iterator[Callable[[str], None]
         yield lambda doing: display.update(task, description=doing)
 
 
-def work(doing: str, job: Callable[[Callable[[str], None]], Result]) -> Result:
+def work(doing: str, job: Callable[[Say], Result]) -> Result:
     """Do a long job, which is given a function to say how far it is.
 
     The job gets a thread of its own, since compiled code does not notice Ctrl-C until it returns.

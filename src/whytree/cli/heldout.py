@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from whytree.cli.console import Say
 from whytree.cli.metrics import root_mean_square
+from whytree.data.features import read_only
 from whytree.data.table import Table
 from whytree.kernels.records import Floats, Ints
 from whytree.parallel import count_threads
@@ -48,9 +50,8 @@ def subset(table: Table, rows: Ints) -> Table:
     values = np.empty((len(rows), table.values.shape[1]), table.values.dtype, order="F")
     for at in range(values.shape[1]):
         values[:, at] = table.values[:, at].take(rows)
-    values.flags.writeable = False  # as kernels were compiled for
     weights = None if table.weights is None else table.weights[rows]
-    return replace(table, values=values, y=table.y[rows], weights=weights)
+    return replace(table, values=read_only(values), y=table.y[rows], weights=weights)
 
 
 def _score(table: Table, rows: Ints, predicted: NDArray[Any]) -> float:
@@ -60,9 +61,7 @@ def _score(table: Table, rows: Ints, predicted: NDArray[Any]) -> float:
     return float(np.average(predicted == table.y[rows], weights=weights))
 
 
-def cross_validate(
-    table: Table, folds: list[Fold], learn: Callable[[Table], Fit], say: Callable[[str], None]
-) -> Score:
+def cross_validate(table: Table, folds: list[Fold], learn: Callable[[Table], Fit], say: Say) -> Score:
     """``learn`` grows and prunes on a fold's training rows alone, so no scored row has shaped its tree."""
     predictions, leaves = [], []
     for number, (training, scored) in enumerate(folds, 1):

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from whytree.cli import heldout, training
-from whytree.cli.console import count, notice, progress
+from whytree.cli.console import Say, count, notice, progress
 from whytree.cli.options import ColumnOptions, FileOptions, LargeOptions
-from whytree.cli.paths import check_outputs, same_file
+from whytree.cli.outputs import check_outputs, same_file
 from whytree.cli.problem import (
     Problem,
     choose_roles,
@@ -33,7 +33,6 @@ from whytree.model import Model
 from whytree.parallel import count_threads
 from whytree.recipe import Recipe
 
-Say = Callable[[str], None]
 _SECONDS_BETWEEN_LINES = 10
 
 

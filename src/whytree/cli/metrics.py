@@ -3,10 +3,8 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+from whytree.kernels.records import Flags, Floats, Ints
 
 
 def confusion(actual: Ints, predicted: Ints, weights: Floats, n_classes: int) -> Floats:
@@ -22,7 +20,7 @@ def precision_recall_f1(matrix: Floats) -> tuple[Floats, Floats, Floats]:
         return right / predicted, right / actual, 2 * right / (predicted + actual)
 
 
-def auc(positive: NDArray[np.bool_], scores: Floats, weights: Floats) -> float:
+def auc(positive: Flags, scores: Floats, weights: Floats) -> float:
     """The chance that a positive row scores above a negative one, with ties counting half."""
     _, rank = np.unique(scores, return_inverse=True)
     hits, misses = np.bincount(rank, weights * positive), np.bincount(rank, weights * ~positive)

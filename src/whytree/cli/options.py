@@ -21,6 +21,11 @@ def option(help: str, metavar: str | None = None, *names: str, **limits: Any) ->
     return typer.Option(*names, help=help, metavar=metavar, show_default=False, **limits)
 
 
+def output_option(help: str) -> Any:
+    """``-o FILE``, for a result that is otherwise printed, as it also is with ``-o -``."""
+    return option(help, "FILE", "--output", "-o", callback=lambda name: None if name == "-" else name)
+
+
 TablePath = Annotated[
     str, typer.Argument(metavar="TABLE", help="A CSV, TSV, Excel or Parquet file, or - for standard input.")
 ]
@@ -58,9 +63,7 @@ class ColumnOptions:
         Literal["classification", "regression"] | None, option("By default, chosen from the target.")
     ] = None
     ignore: Annotated[list[str] | None, option("Columns to leave out. May be repeated.", "COL")] = None
-    keep: Annotated[list[str] | None, option("Columns to use though they look like identifiers.", "COL")] = (
-        None
-    )
+    keep: Annotated[list[str] | None, option("Columns to use that look like identifiers.", "COL")] = None
     categorical: Annotated[list[str] | None, option("Columns whose values are levels.", "COL")] = None
     numeric: Annotated[list[str] | None, option("Columns to read as numbers, such as 08.", "COL")] = None
     weight: Annotated[str | None, option("A column of row weights: 3 counts as three copies.", "COL")] = None

@@ -12,9 +12,9 @@ from whytree.cli.options import ColumnOptions, FileOptions
 from whytree.data.table import Table, learn_table
 from whytree.errors import DataError
 from whytree.files import Reading, ReadOptions, TableFile, open_table, read
-from whytree.files.arrays import Ints, is_text, to_numpy
+from whytree.files.arrays import is_text, to_numpy
 from whytree.files.facts import Facts, facts_of
-from whytree.kernels.records import Floats
+from whytree.kernels.records import Floats, Ints
 from whytree.parallel import count_threads
 
 MOST_NUMBERED_CLASSES = 12
@@ -49,9 +49,8 @@ class Roles:
     weight: str | None
     categorical: list[str]
     left_out: dict[str, str]  # with the reason
-    numbered: list[
-        str
-    ]  # Levels that are spelt 1, 2 and 3 are those numbers in the model, and so in its exports.
+    # Levels that are spelt 1, 2 and 3 are those numbers in the model, and so in its exports.
+    numbered: list[str]
 
 
 def load_problem(
@@ -175,11 +174,8 @@ def kind_of(column: pa.ChunkedArray | Facts) -> str:
         return "boolean"
     if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
         return "date" if pa.types.is_date(kind) else "date and time"
-    return (
-        "number"
-        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_duration(kind)
-        else "other"
-    )
+    is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_duration(kind)
+    return "number" if is_number else "other"
 
 
 def report(table: dict[str, Facts], notices: list[str], file: TableFile, roles: Roles) -> None:

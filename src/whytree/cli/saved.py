@@ -11,14 +11,14 @@ from whytree.cli.console import notice, work
 from whytree.cli.options import FileOptions
 from whytree.cli.problem import drop_unlabelled, read_row_weights
 from whytree.data.schema import Column, Schema, unique_spellings
-from whytree.errors import DataError, did_you_mean
+from whytree.errors import DataError, nearest
 from whytree.files import Reading, TableFile, open_table, stream
-from whytree.files.arrays import Ints, is_text, strings, whole
-from whytree.files.read import without_sums
+from whytree.files.arrays import is_text, strings, unchunked
+from whytree.files.reading import without_sums
 from whytree.files.rows import Batch
 from whytree.files.source import missing_file
 from whytree.files.words import spelling
-from whytree.kernels.records import Floats
+from whytree.kernels.records import Floats, Ints
 from whytree.model import Model, load
 
 
@@ -46,7 +46,7 @@ def _respelt(values: pa.ChunkedArray, column: Column) -> pa.ChunkedArray | pa.Ar
     """Text in the model's spelling, wherever reading it for training would have merged the two."""
     if not is_text(values.type):
         return values
-    encoded = whole(values).dictionary_encode()
+    encoded = unchunked(values).dictionary_encode()
     levels = encoded.dictionary.to_pylist()
     if all(level in column.codes for level in levels):
         return values
@@ -65,16 +65,14 @@ def match_columns(file: TableFile, schema: Schema, needed: list[int], others: li
     if not schema.is_named and None in names and len(spare) == len(names):
         names = list(spare)  # fitted on an array, so matched by position
     if absent := [schema.names[at] for at in needed if names[at] is None]:
-        unused = [name for name in spare if name not in names]
-        hint = did_you_mean(absent[0], unused)
-        raise DataError(
-            f"{file.name} has no column {', '.join(map(repr, absent[:10]))}, which the tree needs. "
-            + (
-                f"If {hint[13:-1]} is that column, rename it."
-                if hint.endswith("?")
-                else "Add it, or rename the column that holds it."
-            )
+        near = nearest(absent[0], (name for name in spare if name not in names))
+        remedy = (
+            f"If {near!r} is that column, rename it."
+            if near
+            else "Add it, or rename the column that holds it."
         )
+        listed = ", ".join(map(repr, absent[:10]))
+        raise DataError(f"{file.name} has no column {listed}, which the tree needs. {remedy}")
     return {str(names[at]): schema.columns[at] for at in needed}
 
 

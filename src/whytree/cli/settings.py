@@ -80,9 +80,9 @@ class Settings(Limits):
     subtree_raising: Annotated[
         bool | None, option("Error-based pruning: let a branch replace its parent.")
     ] = None
-    cp: Annotated[float | None, option("Cost-complexity pruning: the price of a leaf, as in rpart.", "X")] = (
-        None
-    )
+    cp: Annotated[
+        float | None, option("Cost-complexity pruning: the price of each leaf, as rpart counts it.", "X")
+    ] = None
     cv: Annotated[int | None, option("The number of folds by which pruning is judged.", "N")] = None
     se_rule: Annotated[
         float | None, option("Standard errors of loss to give up for a smaller tree.", "X")

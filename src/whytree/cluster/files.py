@@ -16,9 +16,10 @@ from whytree.cluster.sources import Piece, Reader, Stretch, in_row_groups
 from whytree.cluster.typist import find_sums, learn_types
 from whytree.errors import DataError
 from whytree.files import TableFile
-from whytree.files.arrays import Ints, from_numpy, is_text, to_numpy, whole
+from whytree.files.arrays import from_numpy, is_text, to_numpy, unchunked
 from whytree.files.facts import Facts
-from whytree.files.read import column_kinds
+from whytree.files.reading import column_kinds
+from whytree.kernels.records import Ints
 
 Split = Callable[[pa.Table, Ints], tuple[Any, Any, Any]]  # From cells and their rows to X, y and weights.
 
@@ -104,7 +105,7 @@ def _wider(name: str, first: pa.DataType, second: pa.DataType) -> pa.DataType:
 
 
 def _hash_column(open_piece: _Opener, name: str, piece: Piece) -> tuple[Ints, Any]:
-    column = whole(open_piece(piece).cells[name].drop_null())
+    column = unchunked(open_piece(piece).cells[name].drop_null())
     if is_text(column.type):
         return hashed(column.to_pylist())
     numbers = to_numpy(column).astype(np.uint64)

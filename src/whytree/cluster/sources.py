@@ -12,8 +12,9 @@ import pyarrow as pa
 
 from whytree.errors import DataError
 from whytree.files import ReadOptions, TableFile, open_table
-from whytree.files.arrays import Ints, string
+from whytree.files.arrays import string
 from whytree.files.rows import Batch
+from whytree.kernels.records import Ints
 
 # In a folder, a row is known by its number plus this much for each file up to and including its own.
 STRIDE = 10**12

@@ -20,7 +20,7 @@ from whytree.files.arrays import from_numpy, is_text, to_numpy
 from whytree.files.cells import Habits, Kinds, Unsettled
 from whytree.files.columns import type_column
 from whytree.files.excerpts import Excerpt
-from whytree.files.read import is_code, without_sums
+from whytree.files.reading import is_code, without_sums
 
 
 @dataclass(frozen=True)

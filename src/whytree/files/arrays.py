@@ -11,15 +11,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-Ints = NDArray[np.int64]
-Mask = NDArray[np.bool_]
+from whytree.kernels.records import Flags, Ints
 
 
-def _bits(mask: Mask | None) -> pa.Buffer | None:
+def _bits(mask: Flags | None) -> pa.Buffer | None:
     return None if mask is None else pa.py_buffer(np.packbits(mask, bitorder="little"))
 
 
-def from_numpy(values: NDArray[Any], valid: Mask | None = None) -> pa.Array:
+def from_numpy(values: NDArray[Any], valid: Flags | None = None) -> pa.Array:
     """An Arrow array of numbers or booleans, null where ``valid`` is false."""
     data = _bits(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [_bits(valid), data])
@@ -27,7 +26,7 @@ def from_numpy(values: NDArray[Any], valid: Mask | None = None) -> pa.Array:
 
 def to_numpy(array: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     """Numbers or booleans, read-only. What stands in place of a null is arbitrary."""
-    array = whole(array)
+    array = unchunked(array)
     if pa.types.is_boolean(array.type):
         return to_numpy(array.cast(pa.uint8())).view(bool)
     dtype = np.dtype(str(array.type))
@@ -36,7 +35,7 @@ def to_numpy(array: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
     return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
 
 
-def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+def unchunked(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     """One array in place of several chunks."""
     if not isinstance(array, pa.ChunkedArray):
         return array
@@ -45,7 +44,7 @@ def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
     return pa.concat_arrays(array.chunks) if array.num_chunks else pa.nulls(0, array.type)
 
 
-def from_bytes(data: bytes | NDArray[np.uint8], offsets: Ints, valid: Mask | None = None) -> pa.Array:
+def from_bytes(data: bytes | NDArray[np.uint8], offsets: Ints, valid: Flags | None = None) -> pa.Array:
     """The strings that lie in ``data`` between consecutive ``offsets``."""
     buffers = [_bits(valid), pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, buffers)
@@ -53,7 +52,7 @@ def from_bytes(data: bytes | NDArray[np.uint8], offsets: Ints, valid: Mask | Non
 
 def to_bytes(array: pa.Array | pa.ChunkedArray) -> tuple[bytes, Ints]:
     """All the strings end to end, and the offsets between them."""
-    array = whole(array.cast(pa.large_string()))
+    array = unchunked(array.cast(pa.large_string()))
     if not len(array):
         return b"", np.zeros(1, np.int64)
     _, ends, data = array.buffers()

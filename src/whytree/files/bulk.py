@@ -42,7 +42,7 @@ def read_in_bulk(text: Delimited, kinds: Kinds, habits: Habits) -> Batch | None:
     """All the rows below the header, or ``None``."""
     names, gaps = text.header.names, [*USUAL_GAPS, *habits.options.na]
     head = [row for row in text.head[text.header.skip :] if len(row) == len(names)]
-    if not text.suits_arrow or not head:
+    if text.path.stat().st_size < LEAST_BYTES or not text.suits_arrow or not head:
         return None
     samples = {name: [c for c in cells if c not in gaps] for name, *cells in zip(names, *head, strict=True)}
     marks = {name: _decimal_mark(samples[name]) for name, kind in kinds.items() if kind != "text"}
@@ -91,7 +91,8 @@ def _count_lines(path: Path) -> tuple[int, int]:
 
     def count(part: slice) -> int:
         own = data[part]
-        return sum(np.count_nonzero(own[at : at + step] == ord("\n")) for at in range(0, len(own), step))
+        pieces = (own[at : at + step] for at in range(0, len(own), step))  # that fit in the cache
+        return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
 
     tail = data[-1 << 16 :].tobytes()
     n_lines = sum(in_slices(count, len(data), min(pa.cpu_count(), 4))) + (not tail.endswith(b"\n"))

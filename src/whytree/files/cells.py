@@ -14,8 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whytree.errors import DataError
-from whytree.files.arrays import Ints, Mask, from_bytes, to_bytes, to_numpy
+from whytree.files.arrays import from_bytes, to_bytes, to_numpy
 from whytree.files.options import ReadOptions
+from whytree.kernels.records import Flags, Ints
 
 # What surrounds a cell unseen: spaces of all widths, stray byte-order marks, fixed-width padding.
 BLANKS = " \t\r\n\v\f\0\x1a\xa0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
@@ -103,17 +104,17 @@ class Cells:
         self.codes = to_numpy(encoded.indices)
         self.counts = np.bincount(self.codes, counts, len(self.shapes))
 
-    def where(self, shapes: list[bool]) -> Mask:
+    def where(self, shapes: list[bool]) -> Flags:
         """Which cells have one of the chosen shapes."""
         return np.array(shapes, bool).take(self.codes)
 
     def count(self, shapes: list[bool]) -> int:
         return int(self.counts[np.array(shapes, bool)].sum())
 
-    def n_rows(self, cells: Mask) -> int:
+    def n_rows(self, cells: Flags) -> int:
         return int(self.weights[cells].sum())
 
-    def row(self, cells: Mask) -> int:
+    def row(self, cells: Flags) -> int:
         """The number of the first row with the first of these cells."""
         first = cells.argmax()
         return int(self.rows[first if self.places is None else (self.places == first).argmax()])
@@ -121,11 +122,11 @@ class Cells:
     def notice(self, text: str) -> None:
         self.notices.append(f"Column {self.name!r} {text}")
 
-    def first(self, cells: Mask) -> str:
+    def first(self, cells: Flags) -> str:
         """The first of these cells, as typed."""
         return str(self.text[int(cells.argmax())].as_py()).strip(BLANKS)
 
-    def error(self, cells: Mask, problem: str) -> DataError:
+    def error(self, cells: Flags, problem: str) -> DataError:
         """An error about the first of these cells."""
         place = f"{self.habits.file}, row {self.row(cells)}, column {self.name!r}"
         return DataError(f"{place}: {quoted(self.first(cells))} {problem}")

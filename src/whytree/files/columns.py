@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whytree.errors import DataError
-from whytree.files.arrays import Ints, Mask, from_numpy, is_text, string, strings, to_numpy, whole
+from whytree.files.arrays import from_numpy, is_text, string, strings, to_numpy, unchunked
 from whytree.files.cells import BLANKS, USUAL_GAPS, Cells, Habits, is_gap, quoted
 from whytree.files.dates import date_shape, read_dates
 from whytree.files.numbers import (
@@ -19,6 +19,7 @@ from whytree.files.numbers import (
     whole_if_possible,
 )
 from whytree.files.words import read_words
+from whytree.kernels.records import Flags, Ints
 
 MOST_SHAPES = 5000  # more than any column of numbers or dates has
 FEW_LEVELS = 12
@@ -40,9 +41,9 @@ def type_column(
     """
     places = None
     if pa.types.is_dictionary(column.type) and habits.separator is not None:
-        text, places, counts = _distinct_cells(whole(column))
+        text, places, counts = _distinct_cells(unchunked(column))
     elif is_text(column.type):
-        text = whole(column.cast(pa.string()))
+        text = unchunked(column.cast(pa.string()))
     else:
         return _standard(column, habits), []
     if habits.options.na:
@@ -107,11 +108,11 @@ def _shapes(cells: Cells) -> tuple[list[str], list[bool]]:
     return shapes, [is_gap(shape) for shape in shapes]
 
 
-def _distinct(cells: Cells, chosen: Mask) -> int:
+def _distinct(cells: Cells, chosen: Flags) -> int:
     return len(cells.text.filter(from_numpy(chosen)).unique())
 
 
-def _stray(cells: Cells, strays: Mask, expected: str, guessed: bool) -> DataError:
+def _stray(cells: Cells, strays: Flags, expected: str, guessed: bool) -> DataError:
     others = cells.n_rows(strays) - 1
     more = f" (nor {'is 1 more cell' if others == 1 else f'are {others:,} more cells'})" if others else ""
     value = cells.first(strays)
@@ -141,7 +142,7 @@ def _insist(cells: Cells, kind: str) -> pa.Array:
     return read_numbers(cells, numbers)
 
 
-def _zero_dates(cells: Cells) -> Mask:
+def _zero_dates(cells: Cells) -> Flags:
     """MySQL's way to write a gap."""
     return to_numpy(pc.starts_with(cells.text, "0000-00-00"))
 

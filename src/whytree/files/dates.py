@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from whytree.files.arrays import Ints, Mask, from_numpy
+from whytree.data.schema import DAY
+from whytree.files.arrays import from_numpy
 from whytree.files.cells import BLANKS, Cells
+from whytree.kernels.records import Flags, Ints
 
 _MONTH_NAMES = (
     "january januar janvier enero janeiro gennaio januari",
@@ -30,7 +32,9 @@ _MONTHS = {
     for name in names.split()
     for length in (3, 4, None)
 }
-_NAME, _DAY, _YEAR = r"(?P<name>[^\W\d_]{3,10})\.?", r"(?P<d>99?)(?:st|nd|rd|th|\.)?", r"(?P<y>9999|99)"
+_NAME = r"(?P<name>[^\W\d_]{3,10})\.?"
+_DAY_OF_MONTH = r"(?P<d>99?)(?:st|nd|rd|th|\.)?"
+_YEAR = r"(?P<y>9999|99)"
 _TIME = (
     r"(?:(?:T|,? +| at |(?<=日))(?P<half>[上下]午)? ?"
     r"(?P<H>99?):(?P<M>99)(?::(?P<S>99)(?:[.,](?P<f>9{1,6})9*)?)?"
@@ -44,14 +48,13 @@ _DATES = (
     r"(?P<d>99?)\. ?(?P<m>99?)\. ?(?P<y>9999)",
     rf"(?P<a>99?)(?P<by>[-/])(?P<b>99?)(?P=by){_YEAR}",
     r"(?P<d>99)\.(?P<m>99)\.(?P<y>99)",
-    rf"{_DAY}(?: de |[-/ ]?){_NAME}(?: de |,? |[-/]?){_YEAR}",
-    rf"{_NAME}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}",
-    rf"(?P<y>9999)[-/ ]{_NAME}[-/ ]{_DAY}",
+    rf"{_DAY_OF_MONTH}(?: de |[-/ ]?){_NAME}(?: de |,? |[-/]?){_YEAR}",
+    rf"{_NAME}[-/ ]{_DAY_OF_MONTH}(?:, ?|[-/ ]){_YEAR}",
+    rf"(?P<y>9999)[-/ ]{_NAME}[-/ ]{_DAY_OF_MONTH}",
     rf"{_NAME}[-/ ](?P<y>9999)",
 )
 _COMPACT = r"(?P<y>9999)(?P<m>99)(?P<d>99)"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_DAY_IN_MICROSECONDS = 86_400_000_000
 
 
 class Date(NamedTuple):
@@ -89,7 +92,7 @@ def date_shape(shape: str, compact: bool = False) -> Date | None:
 
 class Moments(NamedTuple):
     microseconds: Ints
-    valid: Mask
+    valid: Flags
 
 
 class _Fields:
@@ -133,7 +136,7 @@ class _Fields:
         months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
         first, following = (start.astype("datetime64[D]").astype(np.int64) for start in (months, months + 1))
         valid = self.dated & (year > 0) & (month >= 1) & (month <= 12) & (day >= 1)
-        return Moments((first + day - 1) * _DAY_IN_MICROSECONDS, valid & (day <= following - first))
+        return Moments((first + day - 1) * DAY, valid & (day <= following - first))
 
     def clock(self) -> Moments:
         """The time since midnight, less any offset from UTC."""
@@ -176,13 +179,13 @@ def _ordered_days(cells: Cells, fields: _Fields) -> Moments:
     )
 
 
-def read_dates(cells: Cells, dates: list[Date | None]) -> tuple[pa.Array, Mask]:
+def read_dates(cells: Cells, dates: list[Date | None]) -> tuple[pa.Array, Flags]:
     """The cells as date32, or as timestamps if any has a time of day, and which of them are real dates."""
     fields = _Fields(cells, dates)
     moments, valid = _ordered_days(cells, fields)
     if any("H" in date.spans for date in fields.dates):
         clock = fields.clock()
         moments, valid = moments + clock.microseconds, valid & clock.valid
-    if (moments[valid] % _DAY_IN_MICROSECONDS).any():
+    if (moments[valid] % DAY).any():
         return from_numpy(moments, valid).view(pa.timestamp("us")), valid
-    return from_numpy((moments // _DAY_IN_MICROSECONDS).astype(np.int32), valid).view(pa.date32()), valid
+    return from_numpy((moments // DAY).astype(np.int32), valid).view(pa.date32()), valid

@@ -18,11 +18,11 @@ import pyarrow.csv
 
 from whytree.errors import DataError
 from whytree.files.header import HEAD_ROWS, Header, Row, find_header
-from whytree.files.options import ReadOptions
-from whytree.files.rows import Batch, batch_of, batches_of, matches
+from whytree.files.options import SEPARATORS, ReadOptions
+from whytree.files.rows import Batch, batch_of, batches_of, contains
 
 BLOCK = 2 << 20  # bytes parsed at a time, and so the longest row
-_SEPARATORS = ",;\t|，"
+_LIKELY_SEPARATORS = ",;\t|，"
 _PACKINGS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}
 _NOT_TABLES = {
     "JSON": r'\{\s*"|\[\s*[\[{]',
@@ -65,6 +65,10 @@ class Delimited:
             self.dialect["skipinitialspace"] or re.search("[\r\n]", above)
         )
 
+    def describe(self) -> str:
+        word = next((f"{word}s" for word, mark in SEPARATORS.items() if mark == self.separator), None)
+        return f"{self.encoding.removesuffix('-sig')}, separated by {word or repr(self.separator)}"
+
     def not_a_table(self, kind: str) -> DataError:
         return DataError(f"{self.file} is {kind}, not a table. Save it as CSV, Parquet or an Excel workbook.")
 
@@ -73,11 +77,12 @@ class Delimited:
         with self.opener() as stream:
             blocks = iter(lambda: stream.read(BLOCK), b"")
             block = next(filterfalse(_is_plain, blocks), b"") + stream.read(1 << 16)
-        if not (lines := b"".join(islice(filterfalse(_is_plain, io.BytesIO(block)), 1000))):
+        if not (lines := list(islice(filterfalse(_is_plain, io.BytesIO(block)), 1000))):
             return "utf-8"
         import chardet
 
-        found = chardet.detect(lines, prefer_superset=True, encoding_era=chardet.EncodingEra.MODERN_WEB)
+        era = chardet.EncodingEra.MODERN_WEB
+        found = chardet.detect(b"".join(lines), prefer_superset=True, encoding_era=era)
         if found["encoding"] is None:
             raise self.not_a_table("a binary file")
         return found["encoding"]
@@ -174,7 +179,7 @@ class Delimited:
         """A quote left open in the last column swallows whole rows, and leaves the widths right."""
         inner = batch.cells.num_columns - 1
         last = batch.cells.column(inner)
-        for place in np.flatnonzero(matches(last, "\n")).tolist() if inner else ():
+        for place in np.flatnonzero(contains(last, "\n")).tolist() if inner else ():
             cell = last[place].as_py()
             lines = [line for line in cell.splitlines()[1:] if line]
             several = len(lines) > 1 or inner > 2 or cell.endswith("\n")
@@ -201,7 +206,7 @@ def _dialect(lines: list[str], options: ReadOptions) -> dict[str, Any]:
     halves = body[: len(body) // 2 or 1], body[len(body) // 2 :]
     seen = [
         mark
-        for mark in _SEPARATORS
+        for mark in _LIKELY_SEPARATORS
         if any(2 * sum(mark in line for line in half) > len(half) for half in halves)
     ]
     if (

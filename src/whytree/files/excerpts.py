@@ -12,10 +12,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from whytree.files.arrays import Ints, from_numpy, string, strings, to_numpy, whole
+from whytree.files.arrays import from_numpy, string, strings, to_numpy, unchunked
 from whytree.files.cells import Cells, Habits
 from whytree.files.columns import MOST_SHAPES
 from whytree.files.numbers import leading_zeros
+from whytree.kernels.records import Ints
 
 PER_SHAPE = 100
 Group = tuple[str, bool]
@@ -89,7 +90,7 @@ class Excerpt:
 
 def _distinct(column: pa.ChunkedArray, rows: Ints) -> tuple[pa.Array, Ints]:
     """The distinct cells, and the count and first row of each."""
-    encoded = whole(column.cast(pa.string())).dictionary_encode(null_encoding="encode")
+    encoded = unchunked(column.cast(pa.string())).dictionary_encode(null_encoding="encode")
     places = to_numpy(encoded.indices)
     firsts = np.full(len(encoded.dictionary), rows.max())
     np.minimum.at(firsts, places, rows)

@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from whytree.files.arrays import Mask, from_bytes, from_numpy, strings, to_bytes, to_numpy
+from whytree.files.arrays import from_bytes, from_numpy, strings, to_bytes, to_numpy
 from whytree.files.cells import Cells
+from whytree.kernels.records import Flags
 
 _MONEY = r"(?:US|HK|NT|[ACRS])?[$€£¥￥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|CAD|AUD"
 KNOWN_UNIT = re.compile(
@@ -90,11 +91,11 @@ def in_one_unit(cells: Cells, numbers: list[Number | None], trust: bool) -> list
     return [number if number and number.unit in kept else None for number in numbers]
 
 
-def leading_zeros(cells: Cells, shapes: list[bool]) -> Mask:
+def leading_zeros(cells: Cells, shapes: list[bool]) -> Flags:
     """Which cells of these shapes have 0 as their first digit."""
     firsts = np.array([max(shape.encode().find(b"9"), 0) for shape in cells.shapes.to_pylist()], np.int64)
     digits = cells.data.take(cells.offsets[:-1] + firsts.take(cells.codes), mode="clip")
-    zeros: Mask = cells.where(shapes) & (digits == ord("0"))
+    zeros: Flags = cells.where(shapes) & (digits == ord("0"))
     return zeros
 
 

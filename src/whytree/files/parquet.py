@@ -1,5 +1,6 @@
 """Parquet files, whose columns come with their types."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -17,14 +18,17 @@ class Parquet:
         self.path, self.file = path, file
         try:
             with pa.OSFile(bytes(path)) as stream:
-                names = pyarrow.parquet.ParquetFile(stream).schema_arrow.names
+                names = Counter(pyarrow.parquet.ParquetFile(stream).schema_arrow.names)
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise self.damaged(error) from None
-        if twice := [name for name in names if names.count(name) > 1]:
+        if twice := [name for name in names if names[name] > 1]:
             raise DataError(f"{file} has two columns called {twice[0]!r}. Rename one of them.")
         # pandas stores the row labels of a filtered frame under such a name.
         self.kept = [name for name in names if not name.startswith("__index_level_")]
         self.header = Header([name.strip() if name.strip() not in names else name for name in self.kept], 0)
+
+    def describe(self) -> str:
+        return "Parquet"
 
     def damaged(self, error: Exception) -> DataError:
         cause = str(error).strip().partition("\n")[0]

@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whytree.errors import DataError
-from whytree.files.arrays import Ints, Mask, from_numpy, strings, to_numpy, whole
+from whytree.files.arrays import from_numpy, strings, to_numpy, unchunked
 from whytree.files.cells import BLANKS, is_gap, quoted
 from whytree.files.header import Header, Row, is_value
 from whytree.files.words import tidy
+from whytree.kernels.records import Flags, Ints
 
 _SUM = r"(grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|[合总總小共][计計]|总和|汇总|합계|итого"
 _TOTAL = rf"(.* )?({_SUM}|average|mean|平均值?)( .*|[:：])?"
@@ -38,7 +39,7 @@ class Batch:
     def take(self, places: Ints) -> "Batch":
         return Batch(self.cells.take(from_numpy(places)), self.rows[places], self.short)
 
-    def filter(self, keep: Mask) -> "Batch":
+    def filter(self, keep: Flags) -> "Batch":
         return Batch(self.cells.filter(from_numpy(keep)), self.rows[keep], self.short)
 
     def row(self, place: int) -> Row:
@@ -88,7 +89,7 @@ def _rows_matching(cells: pa.Table, patterns: Iterable[str]) -> Ints:
     places = np.arange(len(cells))
     for column, pattern in zip(cells.itercolumns(), patterns, strict=False):
         some = column if len(places) == len(cells) else column.take(from_numpy(places))
-        places = places[_matches(some, pattern)]
+        places = places[_consists_of(some, pattern)]
         if not len(places):
             break
     return places
@@ -98,21 +99,21 @@ def blank_rows(cells: pa.Table) -> Ints:
     return _rows_matching(cells, [f"|{_RULE}"] * cells.num_columns)
 
 
-def matches(column: pa.ChunkedArray, pattern: str) -> Mask:
+def contains(column: pa.ChunkedArray, pattern: str) -> Flags:
     """Which cells contain the pattern. Cells that are already numbers have no text, unless it is a gap's."""
     if pa.types.is_floating(column.type):
-        found: Mask = to_numpy(pc.match_substring_regex(strings([""]), pattern))
+        found: Flags = to_numpy(pc.match_substring_regex(strings([""]), pattern))
         return to_numpy(column.is_null()) if found[0] and column.null_count else np.zeros(len(column), bool)
     if pa.types.is_dictionary(column.type) and column.num_chunks:  # all its chunks share one dictionary
         found = to_numpy(pc.match_substring_regex(column.chunk(0).dictionary, pattern))
-        return found.take(to_numpy(whole(column).indices)) if found.any() else np.zeros(len(column), bool)
+        return found.take(to_numpy(unchunked(column).indices)) if found.any() else np.zeros(len(column), bool)
     return to_numpy(pc.match_substring_regex(column, pattern))
 
 
-def _matches(column: pa.ChunkedArray, pattern: str) -> Mask:
+def _consists_of(column: pa.ChunkedArray, pattern: str) -> Flags:
     """Which cells are the pattern, in any case and between any blanks."""
     blanks = "[" + "".join(f"\\x{{{ord(blank):x}}}" for blank in BLANKS) + "]*"
-    return matches(column, f"(?i)^{blanks}({pattern}){blanks}$")
+    return contains(column, f"(?i)^{blanks}({pattern}){blanks}$")
 
 
 class Sieve:
@@ -132,7 +133,7 @@ class Sieve:
         if held:
             yield self.sift(sum(held[1:], held[0]), last=True)
 
-    def leave_out(self, keep: Mask, batch: Batch, place: int, what: str, remedy: str = "") -> None:
+    def leave_out(self, keep: Flags, batch: Batch, place: int, what: str, remedy: str = "") -> None:
         keep[place] = False
         if what not in self.reported:
             self.reported.add(what)
@@ -155,18 +156,18 @@ class Sieve:
             raise ragged(self.file, wrong[0], batch.short[wrong[0]], width)
         return batch if keep.all() else batch.filter(keep)
 
-    def repeated_headers(self, batch: Batch, keep: Mask) -> None:
+    def repeated_headers(self, batch: Batch, keep: Flags) -> None:
         """Leave out copies of the header, unless its names are also levels, as A and B may be."""
         names = ["\\Q" + label.replace("\\E", "\\E\\\\E\\Q") + "\\E" for label in self.header.labels]
         copies = _rows_matching(batch.cells, names)
         named = zip(batch.cells.itercolumns(), names, self.header.labels, strict=True)
         if len(copies) and all(
-            _matches(column, name).sum() == len(copies) for column, name, label in named if label
+            _consists_of(column, name).sum() == len(copies) for column, name, label in named if label
         ):
             for place in copies:
                 self.leave_out(keep, batch, place, "it repeats the header")
 
-    def footnotes(self, batch: Batch, keep: Mask, blank: Mask) -> None:
+    def footnotes(self, batch: Batch, keep: Flags, blank: Flags) -> None:
         """Leave out lone remarks at the end, which either start like a note or stand below a blank row."""
         tail: list[tuple[int, str]] = []
         for place in np.flatnonzero(keep)[:-21:-1]:
@@ -184,9 +185,9 @@ class Sieve:
             elif below_table:
                 self.leave_out(keep, batch, place, "it is a note below the table")
 
-    def total_rows(self, batch: Batch, keep: Mask, last: bool) -> None:
+    def total_rows(self, batch: Batch, keep: Flags, last: bool) -> None:
         """Leave out rows that are labelled as totals and are unlike the data."""
-        labelled = np.any([_matches(column, _TOTAL) for column in batch.cells.columns[:3]], axis=0) & keep
+        labelled = np.any([_consists_of(column, _TOTAL) for column in batch.cells.columns[:3]], axis=0) & keep
         if not labelled.any():
             return
         others = np.flatnonzero(keep & ~labelled)

@@ -7,19 +7,23 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from whytree.atomic import PathLike
 from whytree.data.schema import match_names
-from whytree.errors import DataError, did_you_mean
-from whytree.files import bulk
+from whytree.errors import DataError, did_you_mean, nearest
+from whytree.files.bulk import read_in_bulk
 from whytree.files.cells import Habits, Kinds
 from whytree.files.delimited import Delimited
 from whytree.files.header import Header
-from whytree.files.options import SEPARATORS, ReadOptions
+from whytree.files.options import ReadOptions
 from whytree.files.rows import Batch, Sieve
 from whytree.files.words import tidy
+
+if TYPE_CHECKING:
+    from whytree.files.parquet import Parquet
+    from whytree.files.workbook import Workbook
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -29,47 +33,48 @@ class TableFile:
 
     def __init__(self, path: Path, name: str, options: ReadOptions, scratch: Callable[[], Path]) -> None:
         self.path, self.name, self.options = path, name, options
-        self.format = "CSV"
-        self.encoding: str | None = None
         self.separator: str | None = None
-        self.sheet: str | None = None
-        self._batches: Callable[..., Iterator[Batch]]
-        self._bulk: Callable[[Kinds, Habits], Batch | None] = lambda kinds, habits: None
+        self._reader: Delimited | Parquet | Workbook
         with path.open("rb") as stream:
             start = stream.read(8)
         if start.startswith(b"PAR1") and not start[4:].isalnum() and start[4:5] not in b",;\t|":
-            from whytree.files.parquet import Parquet
+            from whytree.files import parquet
 
-            parquet = Parquet(path, name)
-            self.format, self._batches, header = "Parquet", parquet.batches, parquet.header
+            self.format, self._reader = "Parquet", parquet.Parquet(path, name)
         elif start.startswith(_WORKBOOKS):
-            from whytree.files.workbook import Workbook
+            from whytree.files import workbook
 
-            book = Workbook(path, name, options)
-            self.format, self._batches, header = "workbook", book.batches, book.header
-            self.sheet = book.sheet
+            self.format, self._reader = "workbook", workbook.Workbook(path, name, options)
         else:
-            text = Delimited(path, name, options, scratch)
-            self._batches, header = text.batches, text.header
-            if path.stat().st_size >= bulk.LEAST_BYTES:
-                self._bulk = partial(bulk.read_in_bulk, text)
-            self.encoding, self.separator = text.encoding, text.separator
-        self.header: Header = header
-        self.names = header.names
-        self.notices = list(header.notices)
+            self.format, self._reader = "CSV", Delimited(path, name, options, scratch)
+            self.separator = self._reader.separator
+        self.header: Header = self._reader.header
+        self.names = self.header.names
+        self.notices = list(self.header.notices)
+
+    def describe(self) -> str:
+        """How the file is read, such as ``gb18030, separated by semicolons``."""
+        return self._reader.describe()
+
+    def note(self, notices: list[str]) -> None:
+        """Add the notices that an earlier batch, or an earlier pass, has not given."""
+        self.notices += [notice for notice in notices if notice not in self.notices]
 
     def batches(self) -> Iterator[Batch]:
         """The rows of data, some thousands at a time: every cell as typed, or as Parquet stores it."""
-        return self._sifted(self._batches())
+        return self._sifted(self._reader.batches())
 
     def all_batches(self, kinds: Kinds, habits: Habits) -> Iterator[Batch]:
         """Like ``batches``, but quicker: all at once if possible, with plain decimals already parsed."""
-        batch = self._bulk(kinds, habits)
+        batch = read_in_bulk(self._reader, kinds, habits) if isinstance(self._reader, Delimited) else None
         return self.batches() if batch is None else self._sifted(iter([batch]))
 
     def some_batches(self, row_groups: range | None, columns: list[str]) -> Iterator[Batch]:
         """Like ``batches``, for a part of a larger table, which may have no rows. Only Parquet can read less."""
-        batches = self._batches(row_groups, columns) if self.format == "Parquet" else self._batches()
+        from whytree.files.parquet import Parquet
+
+        reader = self._reader
+        batches = reader.batches(row_groups, columns) if isinstance(reader, Parquet) else reader.batches()
         return self._sifted(batches, needs_rows=False)
 
     def _sifted(self, batches: Iterator[Batch], needs_rows: bool = True) -> Iterator[Batch]:
@@ -83,7 +88,7 @@ class TableFile:
                 yield batch
         if empty and needs_rows:
             raise DataError(f"{self.name} has column names but no rows. Add rows of data below the header.")
-        self.notices += [notice for notice in notices if notice not in self.notices]
+        self.note(notices)
 
     def find(self, name: str) -> str | None:
         """The column of this name, or the only one that differs from it in case and outer spaces."""
@@ -101,13 +106,6 @@ class TableFile:
         if (found := self.find(name)) is None:
             raise DataError(f"{self.name} has no column {name!r}. {did_you_mean(name, self.names)}")
         return found
-
-    def describe(self) -> str:
-        """How the file is read, such as ``gb18030, separated by semicolons``."""
-        if self.separator is None:
-            return f"sheet {self.sheet!r}" if self.sheet else self.format
-        word = next((f"{word}s" for word, mark in SEPARATORS.items() if mark == self.separator), None)
-        return f"{(self.encoding or '').removesuffix('-sig')}, separated by {word or repr(self.separator)}"
 
 
 @contextmanager
@@ -134,5 +132,6 @@ def open_table(path: PathLike, options: ReadOptions | None = None) -> Iterator[T
 
 
 def missing_file(path: Path) -> FileNotFoundError:
-    near = did_you_mean(path.name, os.listdir(path.parent)) if path.parent.is_dir() else ""
-    return FileNotFoundError(f"There is no file {path}. {near if near.endswith('?') else 'Check the name.'}")
+    near = nearest(path.name, os.listdir(path.parent)) if path.parent.is_dir() else None
+    remedy = f"Did you mean {near!r}?" if near else "Check the name."
+    return FileNotFoundError(f"There is no file {path}. {remedy}")

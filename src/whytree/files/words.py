@@ -8,13 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from whytree.files.arrays import from_numpy, strings, to_numpy
-from whytree.files.cells import BLANKS, NEVER_A_LEVEL, Cells, is_gap, quoted
+from whytree.files.cells import BLANKS, NEVER_A_LEVEL, USUAL_GAPS, Cells, is_gap, quoted
 
 # Ways to keep a spreadsheet from computing a cell: '=1+1, as whytree writes it, and ="02134".
 _GUARDED = re.compile(r"""'([-+=@].+)|="([^"]*)\"""", re.DOTALL)
 _GENOTYPE = re.compile(r"(?:([a-z])/?\1 ?)+")
 _SHORT_WORDS = {"y", "n", "no", "m", "f", "t", "ja", "si", "sí", "ok"}
-_LOOKS_LIKE_A_GAP = ("NA", "N/A", "n/a", "n.a.", "NaN", "nan", "NULL", "null")
 
 
 def tidy(text: str) -> str:
@@ -78,6 +77,6 @@ def read_words(cells: Cells, *, merge: bool, booleans: bool) -> pa.Array:
                 cells, levels, np.bincount(to_numpy(encoded.indices), cells.weights).tolist()
             )
             levels = [usual.get(level, level) for level in levels]
-        if kept := next((word for word in _LOOKS_LIKE_A_GAP if word in levels), None):
+        if kept := next((word for word in USUAL_GAPS if word in levels), None):
             cells.notice(f"keeps {kept!r} as a level. If it means a gap, use --na {kept}")
     return strings(levels).take(encoded.indices)

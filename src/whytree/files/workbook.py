@@ -63,6 +63,9 @@ class Workbook:
             listed = ", ".join(map(repr, others[:5]))
             self.header.notices.insert(0, f"Read the sheet {sheet.name!r}. For {listed}, use --sheet.")
 
+    def describe(self) -> str:
+        return f"sheet {self.sheet!r}"
+
     def choose(self, book: CalamineWorkbook, wanted: str | int | None) -> tuple[CalamineSheet, list[str]]:
         """The sheet asked for, or the first that holds a table, and the names of the others."""
 

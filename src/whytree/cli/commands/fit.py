@@ -1,14 +1,18 @@
+import sys
 from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from whytree.cli.console import count, notice, show, work
 from whytree.cli.options import ColumnOptions, FileOptions, LargeOptions, TablePath, option
-from whytree.cli.paths import check_outputs, same_file
-from whytree.cli.pictures import check_picture, draw
+from whytree.cli.outputs import PICTURES, SHEETS, check_ending, check_outputs, draw, ending_of, same_file
 from whytree.cli.settings import Settings, implied_task, make_recipe
-from whytree.cli.show import tree_text
 from whytree.errors import DataError
 from whytree.recipe import Recipe
+
+if TYPE_CHECKING:
+    from whytree.model import Model
+
+SCREENFUL = 200  # The most lines of a tree that a terminal gets unasked.
 
 
 def fit(
@@ -49,8 +53,12 @@ def fit(
         raise DataError("--validation is for pruning that holds out rows. Add --prune reduced_error.")
     if validation is not None and same_file(table, validation):
         raise DataError("--validation needs other rows than those trained on. Give it another table.")
-    check_picture(plot)
+    check_ending(plot)
     check_outputs([output, plot], [table, validation])
+    if output == "-" or ending_of(output) in (*PICTURES, *SHEETS):
+        raise DataError(
+            "-o saves the model, so give it a name such as model.json. For a picture, use --plot."
+        )
 
     from whytree.cli import training
     from whytree.cli.problem import load_problem
@@ -90,7 +98,16 @@ def fit(
             )
         )
         show()
-    show(tree_text(model, node_ids=steps))
+    show(_tree_text(model, node_ids=steps))
     show(f"\n{count(model.get_n_leaves(), 'leaf', 'leaves')}, depth {model.get_depth()}.")
     if folds != 0:
         show(training.held_out_score(problem.table, learn, folds, settings.random_state))
+
+
+def _tree_text(model: "Model", node_ids: bool) -> str:
+    """The whole tree, or on a terminal the top of a large one."""
+    if len(model.tree_) <= SCREENFUL or not sys.stdout.isatty():
+        return model.to_text(node_ids=node_ids)
+    depth = max(1, int(model.tree_.nodes["depth"][SCREENFUL]) - 1)
+    top = model.to_text(depth, node_ids=node_ids)
+    return f"{top}\nThese are the top levels. To see all, save with -o and use whytree show."

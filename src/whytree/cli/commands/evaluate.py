@@ -2,8 +2,7 @@ from typing import Annotated, Any
 
 from whytree.cli.console import aligned, count, figure, show, show_json, work
 from whytree.cli.options import FileOptions, Json, ModelPath, OwnTarget, OwnWeight, TablePath, option
-from whytree.cli.paths import check_outputs
-from whytree.cli.pictures import CHARTS, check_picture, draw
+from whytree.cli.outputs import CHARTS, check_ending, check_outputs, draw
 from whytree.errors import DataError
 
 WIDEST_MATRIX = 30
@@ -29,7 +28,7 @@ def evaluate(
       whytree evaluate model.json test.csv --plot confusion.svg
       whytree evaluate model.json test.csv --json
     """
-    check_picture(plot, CHARTS)
+    check_ending(plot, CHARTS)
     check_outputs([plot], [model, table])
 
     from whytree.cli.assessment import assess

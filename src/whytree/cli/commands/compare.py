@@ -1,9 +1,8 @@
 import statistics
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
-from whytree.cli.console import aligned, count, figure, notice, show, show_json, work
+from whytree.cli.console import Say, aligned, count, figure, notice, show, show_json, work
 from whytree.cli.options import ColumnOptions, FileOptions, Json, TablePath, option
 from whytree.cli.settings import Limits, make_recipe
 from whytree.errors import DataError
@@ -51,7 +50,7 @@ def compare(
         recipes = {name: make_recipe(algorithm, limits) for algorithm, name in NAMES.items()}
     dealt = heldout.deal(rows, folds or (10 if n_rows <= 50_000 else 3), limits.random_state)
 
-    def score(name: str, say: Callable[[str], None]) -> "Score":
+    def score(name: str, say: Say) -> "Score":
         learn = partial(train, recipe=recipes[name])
         return heldout.cross_validate(rows, dealt, learn, lambda fold: say(f"{name}: {fold}"))
 

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -12,12 +11,14 @@ import pyarrow as pa
 
 from whytree.atomic import PathLike
 from whytree.errors import DataError, WhytreeWarning
-from whytree.files.arrays import Ints, is_text, to_numpy
+from whytree.files.arrays import is_text, to_numpy
 from whytree.files.cells import Habits, Kinds, Unsettled
 from whytree.files.columns import type_column
 from whytree.files.options import ReadOptions
 from whytree.files.rows import Batch
 from whytree.files.source import TableFile, open_table
+from whytree.kernels.records import Ints
+from whytree.parallel import in_threads
 
 
 @dataclass
@@ -52,13 +53,13 @@ def read(file: TableFile, progress: Callable[[int], None] = lambda rows: None) -
         numbers.append(batch.rows)
         progress(int(batch.rows[-1]))
     cells = Batch(pa.concat_tables(tables), np.concatenate(numbers))
-    columns, notices = _type_columns(cells, kinds, habits, lambda: None)
+    columns, notices = _type_columns(cells, kinds, habits)
     if file.format == "Parquet" and not all(map(is_text, cells.cells.schema.types)):
         # Its writer knew of numbers, and stored these digits as text on purpose.
         codes = [
             name for name, kind in kinds.items() if kind is None and is_code(cells.cells[name], columns[name])
         ]
-        columns |= _type_columns(cells, dict.fromkeys(codes, "text"), habits, lambda: None)[0]
+        columns |= _type_columns(cells, dict.fromkeys(codes, "text"), habits)[0]
     for name, label in zip(file.names, file.header.labels, strict=True):
         if not label and name in columns and columns[name].null_count == len(cells.rows):
             del columns[name]
@@ -88,6 +89,7 @@ def without_sums(reading: Reading, file: TableFile) -> Reading:
 
 
 def is_code(stored: pa.ChunkedArray, values: pa.Array) -> bool:
+    """Whether a column that is stored as text holds nothing but whole numbers."""
     return is_text(stored.type) and values.type == pa.int64() and values.null_count == stored.null_count
 
 
@@ -107,7 +109,7 @@ def _ends_in_sums(table: pa.Table) -> bool:
 
 
 def _type_columns(
-    batch: Batch, kinds: Kinds, habits: Habits, look_ahead: Callable[[], None]
+    batch: Batch, kinds: Kinds, habits: Habits, look_ahead: Callable[[], None] = lambda: None
 ) -> tuple[dict[str, pa.Array], list[str]]:
     """Type each column. Those that can be read two ways wait for what the others and ``look_ahead`` show."""
 
@@ -117,11 +119,7 @@ def _type_columns(
         except Unsettled:
             return None
 
-    pool = ThreadPoolExecutor(min(pa.cpu_count(), 8) if len(batch.rows) > 10_000 else 1)
-    try:
-        attempts = list(pool.map(attempt, kinds))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    attempts = in_threads(attempt, list(kinds), min(pa.cpu_count(), 8) if len(batch.rows) > 10_000 else 1)
     if None in attempts:
         look_ahead()
         habits.complete = True
@@ -149,5 +147,5 @@ def stream(file: TableFile, kinds: Kinds) -> Iterator[tuple[Batch, pa.Table]]:
 
     for batch in file.batches():
         columns, notices = _type_columns(batch, wanted, habits, look_ahead)
-        file.notices += [notice for notice in notices if notice not in file.notices]
+        file.note(notices)
         yield batch, pa.table([columns[own[name]] for name in kinds], names=list(kinds))

@@ -85,7 +85,7 @@ def _style(file: TableFile, first: pa.Table, output: str | None, verbatim: bool)
         ):
             decimal = ","
     labels = file.header.labels + first.column_names[len(file.names) :]
-    return Style(separator or ",", decimal or ".", verbatim, labels)
+    return Style(separator, decimal or ".", verbatim, labels)
 
 
 def _predictions(model: Model, file: TableFile, extras: Extras, typed_columns: bool) -> Iterator[pa.Table]:

@@ -1,11 +1,10 @@
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from whytree.atomic import write_whole
 from whytree.cli.console import notice, show, work
-from whytree.cli.options import ModelPath, option
-from whytree.cli.paths import check_outputs
+from whytree.cli.options import ModelPath, option, output_option
+from whytree.cli.outputs import check_outputs, ending_of
 from whytree.errors import DataError
 
 if TYPE_CHECKING:
@@ -29,7 +28,7 @@ def export(
         Literal["sql", "python", "dot", "onnx", "pmml"] | None,
         option("By default, as the output's name ends."),
     ] = None,
-    output: Annotated[str | None, option("Write to a file.", "FILE", "--output", "-o")] = None,
+    output: Annotated[str | None, output_option("Write to a file.")] = None,
     dialect: Annotated[
         str | None, option("SQL: sqlite (the default), postgresql, mysql, duckdb or spark.", "NAME")
     ] = None,
@@ -42,7 +41,7 @@ def export(
       whytree export model.json --to sql --dialect postgresql
       whytree export model.json -o model.onnx
     """
-    language = to or _ENDINGS.get(Path(output or "").suffix.lower())
+    language = to or _ENDINGS.get(ending_of(output))
     if language is None:
         raise DataError("Say what to write, with --to sql, python, dot, onnx or pmml.")
     if language != "sql" and (dialect or probability_of):

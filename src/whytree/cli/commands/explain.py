@@ -3,9 +3,16 @@ from typing import Annotated
 
 from whytree.cli.console import count, notice
 from whytree.cli.options import FileOptions, ModelPath, TablePath, option
-from whytree.cli.pages import Digits, Format, PageFile, deliver_page
-from whytree.cli.paths import check_outputs
-from whytree.cli.pictures import check_picture, draw
+from whytree.cli.outputs import (
+    Digits,
+    Format,
+    PageFile,
+    check_ending,
+    check_outputs,
+    check_page,
+    deliver_page,
+    draw,
+)
 from whytree.errors import DataError
 
 SCREENFUL = 10  # The most rows that a terminal gets unasked.
@@ -31,7 +38,8 @@ def explain(
     """
     if plot is not None and row is None:
         raise DataError("--plot shows one row's path. Choose the row with --row.")
-    check_picture(plot)
+    check_ending(plot)
+    check_page(output, format)
     check_outputs([output, plot], [model, table])
 
     from whytree.cli.saved import open_model, read_rows, with_gaps_of

@@ -1,21 +1,31 @@
-import sys
-from dataclasses import asdict
-from pathlib import Path
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from whytree.cli.console import aligned, notice, work
-from whytree.cli.options import FileOptions, ModelPath, OwnTarget, OwnWeight, option
-from whytree.cli.pages import deliver, deliver_page
-from whytree.cli.paths import check_outputs
-from whytree.cli.pictures import CHARTS, PICTURES, Look, check_picture, draw
+from whytree.cli.options import FileOptions, ModelPath, OwnTarget, OwnWeight, option, output_option
+from whytree.cli.outputs import (
+    CHARTS,
+    PICTURES,
+    SHEETS,
+    check_ending,
+    check_outputs,
+    deliver,
+    deliver_page,
+    draw,
+    ending_of,
+)
 from whytree.errors import DataError
 
 if TYPE_CHECKING:
     from whytree.explain.rules import Rules
     from whytree.model import Model
 
-SCREENFUL = 200  # The most lines of a tree that a terminal gets unasked.
-_SHEETS = (".csv", ".tsv", ".xlsx")
+
+@dataclass
+class Look:
+    direction: Annotated[Literal["auto", "down", "right"], option("The way that a picture grows.")] = "auto"
+    theme: Annotated[Literal["auto", "light", "dark"], option("A picture's colours.")] = "auto"
+    title: Annotated[str | None, option("A picture's title.", "TEXT")] = None
 
 
 def show(
@@ -23,11 +33,8 @@ def show(
     *,
     output: Annotated[
         str | None,
-        option(
-            "Write a picture (.svg, .png, .pdf, .html) or text (.txt); rules also as .md, .csv or .xlsx.",
-            "FILE",
-            "--output",
-            "-o",
+        output_option(
+            "Write a picture (.svg, .png, .pdf, .html) or text (.txt); rules also as .md, .csv or .xlsx."
         ),
     ] = None,
     max_depth: Annotated[int | None, option("Show only this many levels.", "N", min=0)] = None,
@@ -63,15 +70,15 @@ def show(
       whytree show model.json --table loans.csv -o tree.html
       whytree show model.json --max-leaf-nodes 8 -o smaller.json
     """
-    rules, ending = rules or simplify or format is not None, Path(output or "").suffix.lower()
+    rules, ending = rules or simplify or format is not None, ending_of(output)
     if rules + importance + pruning_path > 1:
         raise DataError("Choose one of --rules, --importance and --pruning-path.")
     if simplify and table is None:
         raise DataError("Rules are simplified on the training rows. Give them with --table.")
     if rules:
-        check_picture(output, (".txt", ".md", ".html", *_SHEETS))
+        check_ending(output, (".txt", ".md", ".html", *SHEETS))
     else:
-        check_picture(
+        check_ending(
             output, (*CHARTS, ".txt") if importance or pruning_path else (*PICTURES, ".txt", ".json")
         )
     is_drawn = not rules and ending in PICTURES
@@ -93,7 +100,7 @@ def show(
         found = work(
             "Making rules", lambda say: fitted.to_rules(X, y, sample_weight=weights, simplify=simplify)
         )
-        if output is not None and ending in _SHEETS:
+        if output is not None and ending in SHEETS:
             _write_sheet(found, output)
         else:
             deliver_page(found, format, output)
@@ -138,12 +145,3 @@ def _write_sheet(rules: "Rules", output: str) -> None:
     }
     write_table([pa.table(columns)], output, Style("\t" if output.lower().endswith(".tsv") else ","))
     notice(f"Wrote {output}.")
-
-
-def tree_text(model: "Model", node_ids: bool = False) -> str:
-    """The whole tree, or on a terminal the top of a large one."""
-    if len(model.tree_) <= SCREENFUL or not sys.stdout.isatty():
-        return model.to_text(node_ids=node_ids)
-    depth = max(1, int(model.tree_.nodes["depth"][SCREENFUL]) - 1)
-    top = model.to_text(depth, node_ids=node_ids)
-    return f"{top}\nThese are the top levels. To see all, save with -o and use whytree show."

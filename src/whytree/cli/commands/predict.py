@@ -1,7 +1,7 @@
 from typing import Annotated
 
-from whytree.cli.options import FileOptions, ModelPath, TablePath, option
-from whytree.cli.paths import check_outputs
+from whytree.cli.options import FileOptions, ModelPath, TablePath, option, output_option
+from whytree.cli.outputs import check_outputs
 
 
 def predict(
@@ -9,7 +9,7 @@ def predict(
     table: TablePath,
     *,
     output: Annotated[
-        str | None, option("Write a .csv, .tsv, .csv.gz, .xlsx or .parquet file.", "FILE", "--output", "-o")
+        str | None, output_option("Write a .csv, .tsv, .csv.gz, .xlsx or .parquet file.")
     ] = None,
     proba: Annotated[bool, option("Add each class's probability.", None, "--proba")] = False,
     rule: Annotated[bool, option("Add the rule that decided each row.", None, "--rule", "--rules")] = False,
@@ -26,11 +26,10 @@ def predict(
       whytree predict model.json new.csv
       whytree predict model.json new.xlsx --proba -o scored.xlsx
     """
-    output = None if output == "-" else output
     check_outputs([output], [model, table])
 
+    from whytree.cli.predictions import Extras, write_predictions
     from whytree.cli.saved import open_model, with_gaps_of
-    from whytree.cli.scoring import Extras, write_predictions
     from whytree.files import open_table
 
     fitted = open_model(model)

@@ -2,8 +2,7 @@ from typing import Annotated
 
 from whytree.cli.console import work
 from whytree.cli.options import FileOptions, ModelPath, OwnTarget, OwnWeight, TablePath, option
-from whytree.cli.pages import Digits, Format, PageFile, deliver_page
-from whytree.cli.paths import check_outputs
+from whytree.cli.outputs import Digits, Format, PageFile, check_outputs, check_page, deliver_page
 
 
 def steps(
@@ -33,6 +32,7 @@ def steps(
       whytree steps model.json weather.csv
       whytree steps model.json weather.csv --node 2 --cuts -o homework.md
     """
+    check_page(output, format)
     check_outputs([output], [model, table])
 
     from whytree.cli.saved import open_model, read_labelled
