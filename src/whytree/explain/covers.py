@@ -31,63 +31,78 @@ class Scales:
 
     def __init__(self, weights: Floats) -> None:
         self.everything = pack(weights > 0)
-        self._by_word = (
-            None if (weights == 1).all() else np.pad(weights, (0, -len(weights) % 64)).reshape(-1, 64)
-        )
+        by_word = np.pad(weights, (0, -len(weights) % 64)).reshape(-1, 64)
+        self._by_word = None if (weights == 1).all() else by_word
 
     def __call__(self, sets: Bits, words: Ints | None = None) -> Floats:
         """The weight of each of some sets, which hold all the words, or only those listed."""
         if self._by_word is None:
-            return np.asarray(np.bitwise_count(sets).sum(axis=1), np.float64)
+            return np.asarray(np.bitwise_count(sets).sum(axis=1, dtype=np.int32), np.float64)
         which, at = np.nonzero(sets)
-        amounts = np.einsum(
-            "ij,ij->i", unpack(sets[which, at]), self._by_word[at if words is None else words[at]]
-        )
+        weights = self._by_word[at if words is None else words[at]]
+        amounts = np.einsum("ij,ij->i", unpack(sets[which, at]), weights)
         return np.asarray(np.bincount(which, amounts, len(sets)), np.float64)
 
 
 class _Subset:
-    """Some of a class's rules, and what adding or removing each one would do to the rows that they cover."""
+    """Some of a class's rules, and what adding or removing each one would do to the rows that they cover.
+
+    A rule's *stake* is the rows that it covers and no other chosen rule does: their weight, and their weight
+    in the class.
+    """
 
     def __init__(self, covers: Bits, costs: Floats, own: Bits, weigh: Scales) -> None:
-        self.covers, self.costs, self.own, self.weigh = covers, costs, own, weigh
-        self.chosen = np.zeros(len(covers), bool)
+        self.own, self.weigh = own, weigh
         self.total, self.positives = weigh(np.stack([weigh.everything, own]))
-        self._times = np.zeros((len(own), 64), np.int32)  # How many chosen rules cover each row.
-        self._never, self._once = ~np.zeros_like(own), np.zeros_like(own)
-        # The weight covered, and the weight of the class covered; and how much of each a rule would add or remove.
-        self._covered, self._stakes = np.zeros(2), self._stakes_in(np.arange(len(own)))
+        # A last rule that covers nothing, and is never chosen, stands for leaving the subset as it is.
+        self._covers = np.asfortranarray(np.vstack([covers, np.zeros_like(own)]))
+        self._costs, self._signs = np.append(costs, 0), np.append(np.ones(len(covers), np.intp), 0)
+        self._words = [np.flatnonzero(cover) for cover in covers]
+        self._times = np.zeros((len(own), 64), np.int16)  # How many chosen rules cover each row.
         self._log_factorials = np.append(0.0, np.cumsum(np.log2(np.arange(1, len(covers) + 2))))
 
-    def _stakes_in(self, words: Ints) -> Floats:
-        sets = self.covers[:, words] & np.where(self.chosen[:, None], self._once[words], self._never[words])
-        return np.stack([self.weigh(sets, words), self.weigh(sets & self.own[words], words)])
-
-    def flip(self, rule: int) -> None:
-        words, sign = np.flatnonzero(self.covers[rule]), -1 if self.chosen[rule] else 1
-        times = self._times[words] = self._times[words] + sign * unpack(self.covers[rule, words]).astype(
-            np.int32
-        )
-        never, once = pack(times == 0), pack(times == 1)
-        changed = words[(never != self._never[words]) | (once != self._once[words])]
-        self._covered += sign * self._stakes[:, rule]
-        self._stakes -= self._stakes_in(changed)
-        self._never[words], self._once[words], self.chosen[rule] = never, once, sign > 0
-        self._stakes += self._stakes_in(changed)
+    @property
+    def chosen(self) -> Flags:
+        return self._signs[:-1] < 0
 
     def become(self, wanted: Flags) -> None:
-        for rule in np.flatnonzero(wanted != self.chosen):
-            self.flip(int(rule))
+        for rule in np.flatnonzero(wanted != self.chosen).tolist():
+            self._recount(rule)
+        never, once = pack(self._times == 0), pack(self._times == 1)
+        self._covered = self.weigh(~never & np.stack([self.weigh.everything, self.own]))
+        self._stakes = self._stakes_among(np.arange(len(never)), never, once)
+
+    def flip(self, rule: int) -> None:
+        words, sign, stake = self._words[rule], self._signs[rule], self._stakes[:, rule].copy()
+        others, cover = self._recount(rule), self._covers[rule, words]
+        self._stakes -= sign * self._stakes_among(words, cover & pack(others == 0), cover & pack(others == 1))
+        self._stakes[:, rule] = stake
+        self._covered += sign * stake
+
+    def _recount(self, rule: int) -> NDArray[np.int16]:
+        """Add or remove a rule. Returns how many other chosen rules cover each row of its words."""
+        words, is_added = self._words[rule], self._signs[rule] > 0
+        before, flags = self._times[words], unpack(self._covers[rule, words])
+        self._times[words] = after = before + flags if is_added else before - flags
+        self._signs[rule] *= -1
+        return before if is_added else after
+
+    def _stakes_among(self, words: Ints, never: Bits, once: Bits) -> Floats:
+        """What each rule covers of the rows in ``once`` if it is chosen, and otherwise of those in ``never``."""
+        matters = (never | once) != 0
+        words = words[matters]
+        sets = self._covers[:, words]
+        sets &= np.stack([never[matters], once[matters]], axis=1).take(self._signs < 0, axis=1).T
+        return np.array([self.weigh(sets, words), self.weigh(sets & self.own[words], words)])
 
     def lengths(self) -> Floats:
         """The description's length after each possible flip, and last as it is."""
-        signs = np.append(np.where(self.chosen, -1, 1), 0)
-        covered, right = self._covered[:, None] + signs * np.pad(self._stakes, ((0, 0), (0, 1)))
-        rules = self.costs @ self.chosen + signs * np.append(self.costs, 0)
-        rules -= self._log_factorials[np.count_nonzero(self.chosen) + signs]  # Their order is no matter.
-        return np.asarray(
-            _THEORY * rules + _exception_bits(covered, covered - right, self.positives - right, self.total)
-        )
+        signs, chosen = self._signs, self._signs < 0
+        covered, right = self._covered[:, None] + signs * self._stakes
+        rules = self._costs @ chosen + signs * self._costs
+        rules -= self._log_factorials[np.count_nonzero(chosen) + signs]  # Their order is no matter.
+        exceptions = _exception_bits(covered, covered - right, self.positives - right, self.total)
+        return np.asarray(_THEORY * rules + exceptions)
 
 
 def _exception_bits(
@@ -96,9 +111,8 @@ def _exception_bits(
     """Quinlan's 1995 code. The larger side is expected to hold half the errors, which favours a balance of them."""
     half, is_larger = (false_positives + false_negatives) / 2, covered > total / 2
     bits = _bits_to_point_out(false_positives, covered, np.where(is_larger, half, false_positives))
-    return bits + _bits_to_point_out(
-        false_negatives, total - covered, np.where(is_larger, false_negatives, half)
-    )
+    expected = np.where(is_larger, false_negatives, half)
+    return bits + _bits_to_point_out(false_negatives, total - covered, expected)
 
 
 def _bits_to_point_out(some: Floats, among: Floats, expected: Floats) -> Floats:
@@ -121,5 +135,5 @@ def shortest_description(covers: Bits, costs: Floats, own: Bits, weigh: Scales) 
             subset.flip(int(np.argmax(lengths <= lengths.min() + 1e-7)))
             lengths = subset.lengths()
         if lengths[-1] < least - 1e-6:
-            best, least = subset.chosen.copy(), lengths[-1]
+            best, least = subset.chosen, lengths[-1]
     return np.flatnonzero(best)

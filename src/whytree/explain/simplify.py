@@ -34,6 +34,7 @@ class _Draft:
     conditions: tuple[Condition, ...]
     label: int
     cover: Bits
+    words: Ints  # Where ``cover`` has any rows.
     rate: float  # Of errors, pessimistically.
 
 
@@ -75,16 +76,22 @@ class _Simplifier:
 
     def _generalised(self, conditions: list[Condition], label: int) -> _Draft:
         """Drop conditions, the most dispensable first, while that raises neither the plain nor the pessimistic rate."""
+        sets = list(map(self.meets, conditions))
         while True:
-            sets = np.stack([self.weigh.everything, *map(self.meets, conditions), self.weigh.everything])
-            before, after = np.bitwise_and.accumulate(sets), np.bitwise_and.accumulate(sets[::-1])[::-1]
-            covers = np.vstack([before[:-2] & after[2:], before[-1]])  # Without each condition; and with all.
-            covered, wrong = self.weigh(covers), self.weigh(covers & ~self.classes[label])
-            rates = np.array(list(map(self._pessimistic_rate, covered, wrong)))
+            met = near = self.weigh.everything  # The rows that meet every condition, and all but at most one.
+            for each in sets:
+                met, near = met & each, met | (near & each)
+            words = np.flatnonzero(near)
+            # What the rule covers without each condition; and last, with them all.
+            covers = near[words] & ~np.array([each[words] for each in (*sets, near)]) | met[words]
+            covered = self.weigh(covers, words)
+            wrong = self.weigh(covers & ~self.classes[label, words], words)
+            rates = np.array(list(map(self._pessimistic_rate, covered.tolist(), wrong.tolist())))
             plain = np.where(covered > 0, wrong / np.maximum(covered, 1e-300), 1.0)
             if not ((rates[:-1] <= rates[-1] + 1e-12) | (plain[:-1] <= plain[-1] + 1e-12)).any():
-                return _Draft(tuple(conditions), label, covers[-1].copy(), float(rates[-1]))
-            del conditions[np.flatnonzero(rates[:-1] <= rates[:-1].min() + 1e-12)[-1]]
+                return _Draft(tuple(conditions), label, met, np.flatnonzero(met), float(rates[-1]))
+            worst = np.flatnonzero(rates[:-1] <= rates[:-1].min() + 1e-12)[-1]
+            del conditions[worst], sets[worst]
 
     def _pessimistic_rate(self, covered: float, wrong: float) -> float:
         if covered < 1e-6:
@@ -116,10 +123,8 @@ class _Simplifier:
         for label in sorted({draft.label for draft in drafts}):
             own = [draft for draft in drafts if draft.label == label]
             covers, costs = np.stack([draft.cover for draft in own]), np.array(list(map(self._bits, own)))
-            if kept := [
-                own[at] for at in shortest_description(covers, costs, self.classes[label], self.weigh)
-            ]:
-                groups[label] = sorted(kept, key=lambda draft: round(draft.rate, 12))
+            if len(kept := shortest_description(covers, costs, self.classes[label], self.weigh)):
+                groups[label] = sorted((own[at] for at in kept), key=lambda draft: round(draft.rate, 12))
         labels, left = list(groups), self.weigh.everything
         result: list[_Draft] = []
         unions = {label: np.bitwise_or.reduce([draft.cover for draft in groups[label]]) for label in labels}
@@ -132,17 +137,22 @@ class _Simplifier:
     def finished(self, drafts: list[_Draft]) -> tuple[list[_Draft], int]:
         """The rules, less any that do more harm than good or that no row comes to; and the default class."""
         while True:
-            covers = np.stack([~self.weigh.everything, *(draft.cover for draft in drafts)])
-            left = ~np.bitwise_or.accumulate(covers)  # The rows that come to each rule, and to the default.
-            default = int(np.lexsort((-self.class_weights, -self.weigh(self.classes & left[-1]).round(9)))[0])
-            right = [self.classes[default]]  # The rows that the list gets right, from each rule on.
-            for draft in reversed(drafts):
-                right.append((draft.cover & self.classes[draft.label]) | (~draft.cover & right[-1]))
-            rights, decided = np.stack(right[::-1]), left[:-1] & covers[1:]
-            harm = self.weigh(decided & rights[1:]) - self.weigh(decided & rights[:-1])
+            left, decided = self.weigh.everything, []
+            for draft in drafts:
+                decided.append(left & draft.cover)
+                left = left ^ decided[-1]
+            default = int(np.lexsort((-self.class_weights, -self.weigh(self.classes & left).round(9)))[0])
+            # ``right`` is the rows that the rest of the list would get right.
+            right, harm = self.classes[default].copy(), np.zeros(len(drafts))
+            for at, draft in reversed(list(enumerate(drafts))):
+                words = draft.words
+                cover, own = draft.cover[words], self.classes[draft.label, words]
+                without, with_it = self.weigh(np.array([right[words], own]) & decided[at][words], words)
+                harm[at], right[words] = without - with_it, (cover & own) | (~cover & right[words])
             if not (harm > 1e-9).any():
                 return [draft for draft, rows in zip(drafts, decided, strict=True) if rows.any()], default
-            drafts = [draft for at, draft in enumerate(drafts) if at != np.argmax(harm.round(9))]
+            worst = int(np.argmax(harm.round(9)))
+            drafts = drafts[:worst] + drafts[worst + 1 :]
 
 
 def _simplified(grower: Grower, tree: Tree, rows: Ints) -> tuple[list[_Draft], int]:
@@ -180,11 +190,8 @@ class RuleList(Rules):
         self.default = self._classes.tolist()[default]
 
         self._tallies = np.zeros((len(self), len(self._classes)))
-        np.add.at(
-            self._tallies,
-            (self._first_met(table.values), table.y),
-            1.0 if table.weights is None else table.weights,
-        )
+        weights = 1.0 if table.weights is None else table.weights
+        np.add.at(self._tallies, (self._first_met(table.values), table.y), weights)
         total = self._tallies.sum()
         self.accuracy = float(self._tallies[np.arange(len(self)), self._labels].sum() / total)
         by_tree = np.average(predict.labels(own, table.values) == table.y, weights=table.weights)

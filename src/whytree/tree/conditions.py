@@ -49,12 +49,15 @@ class Condition:
     def holds(self, values: NDArray[Any]) -> Flags:
         """Which of the column's encoded values meet the condition."""
         values = np.asarray(values, np.float64)
-        met = np.isin(values, list(self.levels), invert=self.negated) & self.known
+        is_gap = np.isnan(values)
+        met = ~is_gap if self.known else np.zeros_like(is_gap)
+        if self.levels or not self.negated:
+            met &= np.isin(values, list(self.levels), invert=self.negated)
         if self.low is not None:
             met &= values > self.low
         if self.high is not None:
             met &= values <= self.high
-        return np.where(np.isnan(values), self.gaps, met)
+        return met | is_gap if self.gaps else met
 
     def holds_value(self, value: float) -> bool:
         """``holds`` for one value, without an array's overhead."""
