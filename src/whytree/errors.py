@@ -3,6 +3,7 @@
 import difflib
 import importlib
 from collections.abc import Collection, Iterable
+from numbers import Integral
 from types import ModuleType
 
 
@@ -30,6 +31,12 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 def check_choice(name: str, value: object, choices: Collection[str | None]) -> None:
     if not isinstance(value, str | None) or value not in choices:
         raise DataError(f"{name} cannot be {value!r} here. {did_you_mean(str(value), map(str, choices))}")
+
+
+def check_count(name: str, count: object, least: int = 0) -> None:
+    """Refuse all but ``None`` and whole numbers from ``least`` up."""
+    if count is not None and not (isinstance(count, Integral) and int(count) >= least):
+        raise DataError(f"{name} must be a whole number, {least} or more, but it is {count!r}.")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

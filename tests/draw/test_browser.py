@@ -246,3 +246,11 @@ def test_five_thousand_leaves_open_folded_and_only_what_is_in_view_is_drawn(page
     assert len(shown(page)) < 400
     page.click("[data-node='9998'] .card")
     assert page.inner_text("#panel h2").startswith("Node 9998")
+
+
+def test_a_share_is_never_rounded_to_all_or_nothing(page_of):
+    page = page_of(CARTClassifier(prune=None).fit([[0], [0]], ["a", "b"], sample_weight=[9999, 1]))
+
+    page.click(".node")
+
+    assert re.findall(r"[<>][\d.]+%", page.inner_text("#details")) == [">99.9%", "<0.1%"]

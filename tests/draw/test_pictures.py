@@ -1,5 +1,6 @@
 """What a still picture says, read from its source."""
 
+import functools
 import itertools
 import re
 import shutil
@@ -12,6 +13,7 @@ import corpus
 import numpy as np
 import pandas as pd
 import pytest
+import typst
 from drawn import MARKUP, SVG, named_table, noisy_table, part, read_nodes, texts
 from sklearn.metrics import confusion_matrix
 
@@ -83,6 +85,13 @@ def test_a_subtree_says_where_it_is(weather):
     assert "Node 3, where outlook = sunny" in picture.svg
 
 
+def test_a_subtree_says_when_gaps_come_to_it():
+    X = pd.DataFrame({"x": [1, 2, None, None, 8, 9]})
+    model = CARTClassifier(prune=None).fit(X, list("aaaabb"))
+
+    assert "Node 1, where x &lt;= 5 or missing" in model.plot(node=1).svg
+
+
 def test_a_rows_path_stands_out_however_the_row_is_given(weather):
     model, X, _ = weather
     at = int(np.flatnonzero((X["outlook"] == "sunny") & (X["humidity"] == "high"))[0])
@@ -100,7 +109,8 @@ def test_a_fractional_row_shows_each_leafs_share(weather):
 
     shares = {node: lines[-1] for node, lines in said(picture).items() if lines[-1].endswith("of this row")}
 
-    assert shares == {1: "29% of this row", 5: "36% of this row", 6: "36% of this row"}  # 4, 5 and 5 of 14.
+    # 4, 5 and 5 of 14.
+    assert shares == {1: "28.6% of this row", 5: "35.7% of this row", 6: "35.7% of this row"}
 
 
 @pytest.mark.parametrize(
@@ -258,6 +268,18 @@ def test_png_and_pdf_have_real_chinese(tmp_path):
     first, second = ((tmp_path / name).read_bytes() for name in ("first.png", "second.png"))
     assert struct.unpack(">II", first[16:24]) == (2 * picture.width, 2 * picture.height)
     assert first != second  # Empty boxes would be alike.
+
+
+@pytest.mark.parametrize("name", ["tree.png", "tree.pdf"])
+def test_text_that_no_font_has_is_refused_and_not_drawn_as_boxes(weather, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(typst, "compile", functools.partial(typst.compile, ignore_system_fonts=True))
+
+    with pytest.raises(DataError, match=r"No font .*声.*fonts-noto-cjk"):
+        weather[0].plot(tmp_path / name, title="声")
+    assert not (tmp_path / name).exists()
+
+    weather[0].plot(tmp_path / name, title="Größe ≤ ≥ ≠ … ±")
+    assert (tmp_path / name).exists()
 
 
 def test_a_notebook_gets_a_readable_tree_once_fitted():

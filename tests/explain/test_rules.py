@@ -4,8 +4,9 @@ import corpus
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.tree import DecisionTreeRegressor
 
-from whytree import C45Classifier, CARTClassifier, CARTRegressor, DataError, ID3Classifier
+from whytree import C45Classifier, CARTClassifier, CARTRegressor, DataError, ID3Classifier, from_sklearn
 from whytree.data.features import encode_features
 from whytree.explain import covers, simplify
 
@@ -212,3 +213,11 @@ def test_a_table_with_nothing_to_learn_gives_only_a_default():
 def test_simplifying_without_rows_says_to_give_them():
     with pytest.raises(DataError, match=r"to_rules\(X, y, simplify=True\)"):
         CARTRegressor().fit([[0], [1]], [0, 1]).to_rules(simplify=True)
+
+
+def test_rules_claim_no_spread_where_scikit_learn_recorded_none():
+    peer = DecisionTreeRegressor(criterion="absolute_error", max_depth=1)
+    model = from_sklearn(peer.fit([[0], [0], [1], [1]], [0, 2, 10, 14]))
+
+    assert [rule.sd for rule in model.to_rules()] == [None, None]
+    assert [rule.sd for rule in model.to_rules([[0], [0], [1], [1]], [0, 2, 10, 14])] == [1, 2]

@@ -35,6 +35,15 @@ def test_voice_is_worked_as_the_textbook_does(voice):
     assert "= 0.94566\n" in str(model.steps(X, y, digits=5))
 
 
+def test_latex_brackets_fit_their_fractions_and_numbered_classes_stand_apart_from_counts():
+    X, y = [[0], [1], [2]], [0, 1, 1]
+
+    markdown = CARTClassifier(prune=None).fit(X, y).steps(X, y).to_markdown()
+
+    assert r"$1 - \left(\frac{1}{3}\right)^2 - \left(\frac{2}{3}\right)^2 = 0.444$" in markdown
+    assert "3 rows: 0 (1), 1 (2)." in markdown
+
+
 def test_markdown_has_latex_and_html_has_fractions(voice):
     model, X, y = voice
     steps = model.steps(X, y)

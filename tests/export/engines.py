@@ -190,14 +190,17 @@ def by_jpmml(document, rows):
     return [[result[name] for name in outputs] for result in map(evaluator.evaluate, rows)]
 
 
-ON_REQUEST = [name for name in ("mysql", "spark") if os.environ.get(f"WHYTREE_{name.upper()}")]
-DIALECTS = ["sqlite", "duckdb", "postgresql", *ON_REQUEST]
+def on_request(*names):
+    return [name for name in names if os.environ.get(f"WHYTREE_{name.upper()}")]
+
+
+DIALECTS = ["sqlite", "duckdb", "postgresql", *on_request("mysql", "spark")]
+EVALUATORS = ["pmml4s", *on_request("jpmml")]  # JPMML is under the AGPL, so nothing here installs it.
 ENGINES = {
     "python": in_python,
     **{dialect: in_sql(dialect) for dialect in DIALECTS},
     "onnxruntime": in_onnx,
-    "pmml4s": in_pmml(by_pmml4s),
-    "jpmml": in_pmml(by_jpmml),
+    **{name: in_pmml({"pmml4s": by_pmml4s, "jpmml": by_jpmml}[name]) for name in EVALUATORS},
 }
 
 

@@ -10,7 +10,7 @@ import corpus
 import numpy as np
 import pandas as pd
 import pytest
-from export.engines import as_module, assert_agrees, expected, onnx_session
+from export.engines import EVALUATORS, as_module, assert_agrees, expected, onnx_session
 from export.probes import as_rows, chain, mixed_table, probes
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -103,7 +103,7 @@ def test_pmml_uses_its_own_surrogates_and_default_children():
     assert {each.get("booleanOperator") for each in tree.findall(".//{*}CompoundPredicate")} == {"surrogate"}
 
 
-@pytest.mark.parametrize("engine", ["pmml4s", "jpmml"])
+@pytest.mark.parametrize("engine", EVALUATORS)
 @pytest.mark.parametrize("learner", [ID3Classifier, CARTClassifier])
 def test_pmml_runs_up_to_its_limit_of_depth_and_is_refused_beyond(engine, learner):
     assert_agrees(engine, *chain(learner, pmml.DEEPEST))
@@ -136,6 +136,17 @@ def test_graphviz_draws_quinlans_tree():
     assert sorted(lines[0] for lines in nodes[1:]) == ["humidity?", "no", "no", "windy?", "yes", "yes", "yes"]
     assert edges[:3] == [["= overcast"], ["= rainy"], ["= sunny"]]
     assert drawn(model.to_dot(max_depth=0)) == [[["yes", "9 of 14 rows", "... 5 leaves"]], []]
+
+
+def test_graphviz_lists_no_level_that_was_ruled_out_above():
+    model = CARTClassifier(prune=None).fit(pd.DataFrame({"x": list("aaaaaabbbbcc")}), list("ppppppqqqqrr"))
+    assert sorted(lines[0] for lines in drawn(model.to_dot())[1]) == ["= a", "= b", "= c", "in {b, c}"]
+
+
+@pytest.mark.parametrize("method", ["to_dot", "to_text"])
+def test_a_negative_depth_is_refused(method):
+    with pytest.raises(DataError, match="max_depth must be"):
+        getattr(ID3Classifier().fit(*corpus.example("weather")), method)(max_depth=-1)
 
 
 def test_graphviz_draws_awkward_text_as_it_is():

@@ -6,12 +6,12 @@ from html import escape
 
 from whytree.data.schema import show_text
 from whytree.draw.colours import Palette, Theme
-from whytree.draw.shapes import BOLD, MIDDLE, NOTHING, Box, leading, moved, px, rect, text, text_lines
+from whytree.draw.shapes import BOLD, MIDDLE, NOTHING, Drawing, leading, moved, px, rect, text, text_lines
 from whytree.draw.text import room_for, wrap
-from whytree.explain.words import clipped, counted
+from whytree.explain.words import clipped
 from whytree.tree.conditions import Condition
 from whytree.tree.structure import Tree
-from whytree.tree.text import show_answer, show_support
+from whytree.tree.text import counted, show_answer, show_support
 
 TITLE, CONDITION, NOTE = 13, 12, 11  # Font sizes.
 _PAD, _NARROWEST, _WIDEST, _BAR = 8, 52, 136, 6
@@ -68,9 +68,9 @@ class Cards:
         self.tree, self.theme, self.palette = tree, theme, Palette(tree)
         self._weights: list[float] = tree.nodes["weight"].tolist()
         self._columns: list[int] = tree.nodes["column"].tolist()
-        self._drawn: dict[object, Box] = {}
+        self._drawn: dict[object, Drawing] = {}
 
-    def answer(self, node: int, notes: tuple[str, ...] = (), is_folded: bool = False) -> Box:
+    def answer(self, node: int, notes: tuple[str, ...] = (), is_folded: bool = False) -> Drawing:
         """A node as a leaf: what it predicts, and on what evidence."""
         tree, colour = self.tree, self.palette.of_node[node]
         key = (tree.totals[node].tobytes() if self._weights[node] else node, notes, is_folded)
@@ -86,10 +86,10 @@ class Cards:
             if is_folded:  # The edge of another card shows behind it.
                 behind = f"M6 {height + 3.5}H{width - 4}q7.5 0 7.5-7.5V6"
                 frame += f'<path d="{behind}" fill="none" stroke="{colour}" stroke-width="1.2"/>'
-            self._drawn[key] = Box(width, height, frame + inside)
+            self._drawn[key] = Drawing(width, height, frame + inside)
         return self._drawn[key]
 
-    def question(self, node: int, notes: tuple[str, ...] = (), chart: Box = NOTHING) -> Box:
+    def question(self, node: int, notes: tuple[str, ...] = (), chart: Drawing = NOTHING) -> Drawing:
         """A node that divides its rows: its column, and perhaps that column's distribution."""
         key = (self.tree.totals[node].tobytes(), self._columns[node], notes, chart)
         if key not in self._drawn:
@@ -97,10 +97,10 @@ class Cards:
             rows = counted(weight, "row")
             width, height, inside = self._fill(node, show_text(name), (rows, *notes), chart)
             frame = rect(0, 0, width, height, self.theme.card, f' rx="6" stroke="{self.theme.line}"')
-            self._drawn[key] = Box(width, height, frame + inside)
+            self._drawn[key] = Drawing(width, height, frame + inside)
         return self._drawn[key]
 
-    def label(self, condition: Condition, mark: str = "") -> Box:
+    def label(self, condition: Condition, mark: str = "") -> Drawing:
         words, theme = wording(condition), self.theme
         lines, width = wrap(words, CONDITION, room_for(words, CONDITION, _WIDEST))
         height, whole = len(lines) * leading(CONDITION) + 2, width + 12 + 15 * bool(mark)
@@ -110,10 +110,10 @@ class Cards:
             markup += gap_mark(whole - 10, height / 2, mark, theme)
         if len(lines) > 1:
             markup += f"<title>{escape(in_full(condition))}</title>"
-        return Box(whole, height, markup)
+        return Drawing(whole, height, markup)
 
     def _fill(
-        self, node: int, title: str, notes: Sequence[str], chart: Box = NOTHING
+        self, node: int, title: str, notes: Sequence[str], chart: Drawing = NOTHING
     ) -> tuple[int, int, str]:
         """A card's size and contents."""
         count = wrap(notes[0], NOTE, math.inf)[1]  # It stays on one line.
@@ -130,9 +130,8 @@ class Cards:
         markup += text_lines(middle, y, lines, NOTE, self.theme.faint, MIDDLE)
         y += len(lines) * leading(NOTE) + 2
         if self._weights[node] and not chart.markup:
-            markup += (
-                self._spread(node, y, inner) if self.palette.is_regression else self._bar(node, y, inner)
-            )
+            draw = self._spread if self.palette.is_regression else self._bar
+            markup += draw(node, y, inner)
             y += _BAR + 4
         if chart.markup:
             markup += moved(middle - chart.width / 2, y + 2, chart.markup)
@@ -149,8 +148,8 @@ class Cards:
 
     def _spread(self, node: int, y: int, width: int) -> str:
         """The answer, and a standard deviation to either side, on the legend's scale."""
-        weight, answer, squares = self.tree.totals[node].tolist()
-        spread, place = (max(squares, 0) / weight) ** 0.5, self.palette.place
+        answer, place = float(self.tree.totals[node, 1]), self.palette.place
+        spread = 0.0 if math.isnan(deviation := float(self.tree.deviations[node])) else deviation
         low, middle, high = [
             round(place(each) * width) for each in (answer - spread, answer, answer + spread)
         ]

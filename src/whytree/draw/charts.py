@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from whytree.data.schema import Schema, show_text
-from whytree.draw.colours import OTHER, SAFE, THEMES, Theme, mix
+from whytree.draw.colours import OTHER, SAFE, THEMES, Theme, mix, theme_named
 from whytree.draw.legend import entry, heading
 from whytree.draw.shapes import (
     BOLD,
     END,
     MIDDLE,
-    Box,
+    Drawing,
     document,
     flow,
     leading,
@@ -23,24 +23,19 @@ from whytree.draw.shapes import (
     text_lines,
 )
 from whytree.draw.text import measure, short_number, wrap
-from whytree.errors import DataError, check_choice
-from whytree.explain.words import counted, percent
+from whytree.errors import DataError
+from whytree.explain.words import percent
 from whytree.kernels.records import Floats, Ints
 from whytree.prune.losses import LOSSES
 from whytree.prune.path import PruningPath
-from whytree.tree.text import show_count
+from whytree.tree.text import counted, show_count
 
 MOST_COLUMNS, MOST_CLASSES = 25, 60
 _WIDTH, _HEIGHT, _MOST_MARKS = 440, 220, 40
 _BLUE, _ORANGE = SAFE[:2]
 
 
-def _theme(name: str) -> Theme:
-    check_choice("theme", name, list(THEMES))
-    return THEMES[name]
-
-
-def _chart(title: str, about: list[str], parts: list[Box], theme: str) -> Box:
+def _chart(title: str, about: list[str], parts: list[Drawing], theme: str) -> Drawing:
     width = max(340, *(part.width for part in parts))
     return document(stack([heading(title, about, THEMES[theme], width), *parts], 10), theme, title)
 
@@ -52,8 +47,8 @@ def _ticks(high: float) -> list[float]:
     return [step * at for at in range(math.ceil(high / step) + 1)]
 
 
-def pruning_chart(path: PruningPath, theme_name: str) -> Box:
-    theme, sizes, held_out = _theme(theme_name), path.n_leaves, path.held_out_error
+def pruning_chart(path: PruningPath, theme_name: str) -> Drawing:
+    theme, sizes, held_out = theme_named(theme_name), path.n_leaves, path.held_out_error
     spread = np.zeros(len(path)) if path.standard_error is None else path.standard_error
     ticks = _ticks(max(path.train_error.max(), 0 if held_out is None else (held_out + spread).max()) or 1.0)
     left, top, most = max(measure(short_number(tick), 11) for tick in ticks) + 8, 20, max(int(sizes[-1]), 2)
@@ -100,29 +95,25 @@ def pruning_chart(path: PruningPath, theme_name: str) -> Box:
         for x, y in zip(x_of(sizes), y_of(errors), strict=True) if len(path) <= _MOST_MARKS else ():
             parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="2.8" fill="{colour}"/>')
 
-    x, chosen = (
-        float(x_of(sizes[path.chosen])),
-        f"this model: {counted(sizes[path.chosen], 'leaf', 'leaves')}",
-    )
+    x = float(x_of(sizes[path.chosen]))
+    chosen = f"this model: {counted(sizes[path.chosen], 'leaf', 'leaves')}"
     half = measure(chosen, 12) / 2
     parts.append(line(x, top - 4, x, top + _HEIGHT, theme.ink, ' stroke-dasharray="4 3"'))
     parts.append(text(min(max(x, half), left + _WIDTH - half), 11, chosen, 12, theme.ink, MIDDLE))
     key = flow([entry(rect(0, 7, 16, 3, colour), 16, name, theme) for name, _, colour in curves], _WIDTH)
-    plot = Box(left + _WIDTH + 14, top + _HEIGHT + 36, "".join(parts))
+    plot = Drawing(left + _WIDTH + 14, top + _HEIGHT + 36, "".join(parts))
     loss = LOSSES[path.loss][1]
     return _chart(f"{loss[0].upper()}{loss[1:]} against tree size", [], [key, plot], theme_name)
 
 
-def importance_chart(schema: Schema, shares: Floats, theme_name: str) -> Box:
-    theme, order = _theme(theme_name), np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+def importance_chart(schema: Schema, shares: Floats, theme_name: str) -> Drawing:
+    theme, order = theme_named(theme_name), np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
     bars = [(show_text(schema.names[at]), float(shares[at]), _BLUE) for at in order[:MOST_COLUMNS]]
     if len(rest := order[MOST_COLUMNS:]):
         bars.append((counted(len(rest), "other column"), float(shares[rest].sum()), OTHER))
     names = [wrap(name, 12, 200) for name, _, _ in bars]
-    left, longest = (
-        max((width for _, width in names), default=0) + 8,
-        max((bar[1] for bar in bars), default=1),
-    )
+    left = max((width for _, width in names), default=0) + 8
+    longest = max((share for _, share, _ in bars), default=1)
     parts, y = [], 0
     for (lines, _), (_, share, colour) in zip(names, bars, strict=True):
         middle, length = y + len(lines) * leading(12) / 2, max(300 * share / longest, 1)
@@ -135,15 +126,17 @@ def importance_chart(schema: Schema, shares: Floats, theme_name: str) -> Box:
     about = [f"Each column's share of the impurity that the tree removes from {show_text(schema.target)}."]
     if unused := len(shares) - len(order):
         about.append(f"{counted(unused, 'column has', 'columns have')} no share.")
-    return _chart("Column importance", about, [Box(left + 345, max(y - 6, 0), "".join(parts))], theme_name)
+    return _chart(
+        "Column importance", about, [Drawing(left + 345, max(y - 6, 0), "".join(parts))], theme_name
+    )
 
 
 def confusion_chart(
     schema: Schema, truth: Ints, predicted: Ints, weights: Floats | None, theme_name: str
-) -> Box:
+) -> Drawing:
     """``truth`` is -1 for a class that the model does not have."""
     assert schema.classes is not None
-    theme, names = _theme(theme_name), [*map(show_text, schema.classes), "(other)"]
+    theme, names = theme_named(theme_name), [*map(show_text, schema.classes), "(other)"]
     truth = truth % len(names)
     used = np.union1d(truth, predicted)
     if not 0 < len(used) <= MOST_CLASSES:
@@ -163,7 +156,7 @@ def confusion_chart(
     )
 
 
-def _matrix(counts: Floats, names: list[str], theme: Theme) -> Box:
+def _matrix(counts: Floats, names: list[str], theme: Theme) -> Drawing:
     width = max(
         72 if len(names) <= 5 else 28, max(measure(show_count(count), 12, True) for count in counts.flat) + 8
     )
@@ -187,27 +180,17 @@ def _matrix(counts: Floats, names: list[str], theme: Theme) -> Box:
         else:
             parts.append(text_lines(x, top - 4 - 2 * half, lines, 12, theme.ink, MIDDLE))
         parts.append(text_lines(left - 8, y + height / 2 - half, lines, 12, theme.ink, END))
+        baseline = y + height / 2 + 4
         for column, count in enumerate(row.tolist()):
             x, share = left + column * width, count / (row.sum() or 1)
             # A filled cell has colours of its own, so that its figure can be read in either theme.
-            fill = (
-                mix("#ffffff", _BLUE if column == at else _ORANGE, 0.2 + 0.8 * share) if count else theme.card
-            )
+            hue = _BLUE if column == at else _ORANGE
+            fill = mix("#ffffff", hue, 0.2 + 0.8 * share) if count else theme.card
             parts.append(rect(x + 1, y + 1, width - 2, height - 2, fill, ' rx="3"'))
             if count or len(names) <= 5:
                 ink = theme.faint if not count else "#fefefe" if column == at and share > 0.75 else "#000000"
-                parts.append(
-                    text(
-                        x + width / 2,
-                        y + height / 2 + 4,
-                        show_count(count),
-                        12,
-                        ink,
-                        MIDDLE + BOLD * (column == at),
-                    )
-                )
+                style = MIDDLE + BOLD * (column == at)
+                parts.append(text(x + width / 2, baseline, show_count(count), 12, ink, style))
         if row.sum():
-            parts.append(
-                text(right + 52, y + height / 2 + 4, percent(row[at] / row.sum()), 12, theme.faint, END)
-            )
-    return Box(right + 52, top + height * len(names), "".join(parts))
+            parts.append(text(right + 52, baseline, percent(row[at] / row.sum()), 12, theme.faint, END))
+    return Drawing(right + 52, top + height * len(names), "".join(parts))

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from whytree.errors import check_choice
 from whytree.tree.structure import Tree
 
 
@@ -23,6 +24,11 @@ THEMES = {"auto": LIGHT, "light": LIGHT, "dark": DARK}
 SAFE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#6a3d9a")
 OTHER = "#8d939c"
 _RAMP = ("#4a4aa8", "#2e7ebb", "#27a69a", "#8cc152", "#f2c320")  # Lightness rises all the way.
+
+
+def theme_named(name: str) -> Theme:
+    check_choice("theme", name, THEMES)
+    return THEMES[name]
 
 
 def dark_rules(scope: str) -> str:
@@ -83,8 +89,8 @@ class Palette:
 
 def _range_of_answers(tree: Tree) -> tuple[float, float]:
     """A range that holds nearly all rows' answers and spreads, so that one odd leaf does not flatten the rest."""
-    weights, answers, squares = tree.totals[tree.is_leaf & (tree.nodes["weight"] > 0)].T
-    spreads = np.sqrt(np.maximum(squares, 0) / weights)
+    leaves = tree.is_leaf & (tree.nodes["weight"] > 0)
+    (weights, answers, _), spreads = tree.totals[leaves].T, np.nan_to_num(tree.deviations[leaves])
     low = np.quantile(answers - spreads, 0.01, weights=weights, method="inverted_cdf")
     high = np.quantile(answers + spreads, 0.99, weights=weights, method="inverted_cdf")
     if low == high:

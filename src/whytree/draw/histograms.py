@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from whytree.draw.bins import Bins, bin_levels, bin_numbers
 from whytree.draw.cards import Cards
 from whytree.draw.colours import Palette, Theme
-from whytree.draw.distributions import Bins, bin_levels, bin_numbers
-from whytree.draw.shapes import END, MIDDLE, NOTHING, Box, leading, line, px, rect, text, text_lines
+from whytree.draw.shapes import END, MIDDLE, NOTHING, Drawing, leading, line, px, rect, text, text_lines
 from whytree.draw.text import measure, wrap
 from whytree.explain.sample import Sample
 from whytree.kernels.records import Floats, Ints
@@ -17,7 +17,7 @@ _WIDTH, _HEIGHT, _SMALL = 140, 40, 10
 _DASHED = ' stroke-dasharray="3 2"'
 
 
-def histogram(cards: Cards, sample: Sample) -> Box:
+def histogram(cards: Cards, sample: Sample) -> Drawing:
     """The distribution of a node's column, over the given rows that reach it."""
     branches, rows, weights = branch_conditions(cards.tree, sample.node), sample.rows, sample.weights
     column, values = branches[0].column, sample.values(branches[0].index)
@@ -57,7 +57,7 @@ def _weight(bar: Bar) -> float:
     return sum(weight for weight, _ in bar)
 
 
-def _columns(bars: list[Bar], bins: Bins, threshold: str, theme: Theme) -> Box:
+def _columns(bars: list[Bar], bins: Bins, threshold: str, theme: Theme) -> Drawing:
     scale_name = "log scale" * bins.is_log
     axis = max(_WIDTH - 18 * bool(bars[-1]), measure(f"{bins.low}   {scale_name}   {bins.high}", _SMALL))
     axis = max(axis, measure(threshold, _SMALL))
@@ -93,10 +93,10 @@ def _columns(bars: list[Bar], bins: Bins, threshold: str, theme: Theme) -> Box:
         parts.append(line(x, 14, x, base + 2, theme.ink, _DASHED))
         parts.append(f'<path d="M{px(x)} 16l-3-4.5h6z" fill="{theme.ink}"/>')
         parts.append(text(min(max(x, half), axis - half), 9, threshold, _SMALL, theme.ink, MIDDLE))
-    return Box(axis + 18 * bool(bars[-1]), base + 14, "".join(parts))
+    return Drawing(axis + 18 * bool(bars[-1]), base + 14, "".join(parts))
 
 
-def _rows(bars: list[Bar], names: list[str], sides: list[int], theme: Theme) -> Box:
+def _rows(bars: list[Bar], names: list[str], sides: list[int], theme: Theme) -> Drawing:
     wrapped = [wrap(name, _SMALL, 96, most=3) for name in names + ["?"] * bool(bars[-1])]
     left = max(width for _, width in wrapped) + 5
     length, longest = max(_WIDTH - 20 - left, 60), max(map(_weight, bars))
@@ -112,4 +112,4 @@ def _rows(bars: list[Bar], names: list[str], sides: list[int], theme: Theme) -> 
             parts.append(rect(x, y + height / 2 - 5, width, 9, colour))
             x += width
         y += height
-    return Box(left + length, y, "".join(parts))
+    return Drawing(left + length, y, "".join(parts))

@@ -6,15 +6,15 @@ from whytree.data.schema import show_text
 from whytree.draw.cards import GAP_MARKS, NOTE, gap_mark
 from whytree.draw.colours import OTHER, SCALE, Theme
 from whytree.draw.scene import Scene
-from whytree.draw.shapes import Box, flow, moved, paragraph, rect, stack, text
+from whytree.draw.shapes import Drawing, flow, moved, paragraph, rect, stack, text
 from whytree.draw.text import measure, short_number
-from whytree.explain.words import counted
+from whytree.explain.words import all_of, clipped, percent
 from whytree.tree import predict
-from whytree.tree.conditions import Condition, branch_conditions
-from whytree.tree.text import show_number
+from whytree.tree.conditions import box_at
+from whytree.tree.text import class_name, counted, show_number
 
 
-def heading(title: str, about: list[str], theme: Theme, width: float) -> Box:
+def heading(title: str, about: list[str], theme: Theme, width: float) -> Drawing:
     lines = [paragraph(line, 12, theme.faint, width) for line in about]
     return stack([paragraph(title, 16, theme.ink, width, bold=True), *lines], 2)
 
@@ -29,38 +29,29 @@ def describe(scene: Scene) -> list[str]:
     weight, leaves = float(tree.nodes["weight"][top]), scene.leaves_below[top]
     lines = [f"{counted(weight, 'training row')}, {counted(leaves, 'leaf', 'leaves')}"]
     if top:
-        met: dict[int, Condition] = {}
-        for child in tree.path_to(top)[1:]:
-            parent = int(tree.nodes["parent"][child])
-            branch = branch_conditions(tree, parent)[child - tree.children(parent).start]
-            met[branch.index] = branch & met.get(branch.index, branch)
-        lines.append(
-            f"Node {top}, where {' and '.join(each.text(gaps=not each.known) for each in met.values())}"
-        )
+        box, gappy = box_at(tree, top), tree.gappy_columns
+        met = [clipped(each.text(gaps=each.index in gappy), 200) for each in box.values()]
+        lines.append(f"Node {top}, where {all_of(met)}")
     if row is not None:
         answers = predict.answers(tree, row[None])
         if tree.schema.classes is None:
             answer = show_number(tree, float(answers[0, 0]))
         else:
             label = tree.decide(answers)[0]
-            answer = f"{show_text(tree.schema.classes[label])}, with probability {answers[0, label]:.2f}"
-        lines.append(
-            f"For the row shown, the answer is {answer}{'' if top in scene.path else ', by another branch'}"
-        )
+            answer = f"{class_name(tree.schema, label)}, with probability {percent(answers[0, label])}"
+        elsewhere = "" if top in scene.path else ", by another branch"
+        lines.append(f"For the row shown, the answer is {answer}{elsewhere}")
     return lines
 
 
 def class_names(scene: Scene) -> list[str]:
     """A name for each of the palette's colours."""
-    classes, named = scene.tree.schema.classes, scene.cards.palette.named
-    assert classes is not None
-    others = len(classes) - len(named)
-    return [show_text(classes[at]) for at in named] + [
-        counted(others, "rarer class", "rarer classes")
-    ] * bool(others)
+    schema, named = scene.tree.schema, scene.cards.palette.named
+    names, others = [class_name(schema, at) for at in named], scene.tree.totals.shape[1] - len(named)
+    return [*names, counted(others, "rarer class", "rarer classes")] if others else names
 
 
-def key(scene: Scene) -> list[Box]:
+def key(scene: Scene) -> list[Drawing]:
     """An entry for each colour and mark that the picture uses."""
     theme, palette, classes = scene.cards.theme, scene.cards.palette, scene.tree.schema.classes
     if classes is None:
@@ -88,12 +79,12 @@ def key(scene: Scene) -> list[Box]:
     return entries
 
 
-def entry(symbol: str, width: int, words: str, theme: Theme) -> Box:
+def entry(symbol: str, width: int, words: str, theme: Theme) -> Drawing:
     name = paragraph(words, 12, theme.ink, 280)
-    return Box(width + 5 + name.width, name.height, symbol + moved(width + 5, 0, name.markup))
+    return Drawing(width + 5 + name.width, name.height, symbol + moved(width + 5, 0, name.markup))
 
 
-def _scale(scene: Scene) -> Box:
+def _scale(scene: Scene) -> Drawing:
     palette, ink = scene.cards.palette, scene.cards.theme.ink
     size, span = max(abs(palette.low), abs(palette.high)), palette.high - palette.low
     digits = min(3 + int(math.log10(size / span)), 15) if size > span > 0 else 3
@@ -101,12 +92,12 @@ def _scale(scene: Scene) -> Box:
     left = measure(low, NOTE) + 5
     ramp = "".join(rect(left + 3 * at, 3, 3.6, 10, colour) for at, colour in enumerate(SCALE))
     right = left + 3 * len(SCALE) + 6
-    return Box(
+    return Drawing(
         right + measure(high, NOTE), 16, text(0, 12, low, NOTE, ink) + ramp + text(right, 12, high, NOTE, ink)
     )
 
 
-def legend(scene: Scene, width: float) -> Box:
+def legend(scene: Scene, width: float) -> Drawing:
     return stack(
         [heading(title_of(scene), describe(scene), scene.cards.theme, width), flow(key(scene), width)], 8
     )

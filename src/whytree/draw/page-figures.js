@@ -8,7 +8,8 @@ function element(tag, content = [], properties = {}) {
 
 const whole = (number) => number.toLocaleString("en", { maximumFractionDigits: 2 });
 const short = (number) => String(Number(number.toPrecision(3)));
-const percent = (share) => (share > 0 && share < 0.0005 ? "<0.1%" : `${Number((100 * share).toFixed(1))}%`);
+const isSliver = (share) => share > 1e-12 && share < 0.0005; // Never rounded to all or nothing.
+const percent = (share) => (isSliver(share) ? "<0.1%" : isSliver(1 - share) ? ">99.9%" : `${Number((100 * share).toFixed(1))}%`);
 const cell = (content, isNumber, tag = "td") => element(tag, content, { className: isNumber ? "number" : "" });
 const wordsOf = (field, node) => data.words[nodes[field][node]];
 
@@ -35,7 +36,7 @@ function gapSentence(node) {
 function figures(node, mostClasses) {
   const weight = nodes.weight[node];
   const lines = [`${data.measure}: ${short(nodes.impurity[node])}`];
-  if (!data.classes && weight) lines.unshift(`Standard deviation: ${short(nodes.spread[node])}`);
+  if (!data.classes && nodes.spread[node] !== null) lines.unshift(`Standard deviation: ${short(nodes.spread[node])}`);
   if (isSplit(node)) {
     lines.push(`Splitting on ${wordsOf("column", node)} gains ${short(nodes.gain[node])}, and leads to ${whole(leavesBelow[node])} leaves.`);
     lines.push(gapSentence(node));

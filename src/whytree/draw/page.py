@@ -1,6 +1,7 @@
 """A scene as one interactive HTML file. The script places the scene's own cards, and draws none itself."""
 
 import json
+import math
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from html import escape
@@ -16,7 +17,7 @@ from whytree.draw.colours import DARK, LIGHT, Theme, dark_rules
 from whytree.draw.layout import GAP
 from whytree.draw.legend import class_names, describe, key, title_of
 from whytree.draw.scene import MOST_CHARTS, Scene, View, choose_open, largest_samples
-from whytree.draw.shapes import Box
+from whytree.draw.shapes import Drawing
 from whytree.draw.svg import edge_style
 from whytree.draw.text import FONTS
 from whytree.explain.gains import Contest
@@ -31,7 +32,7 @@ from whytree.tree.text import show_answer
 _SCRIPTS = ("page-tree.js", "page-figures.js", "page-controls.js")
 _MOST_OPEN, _FOLDED_TO = 24, 12  # Leaves: a tree with more than the first opens with the second.
 _MOST_GAINS = 30
-FEWEST_FOR_TESTS = 5  # With fewer rows than this, every column's test together would describe the rows.
+_FEWEST_FOR_TESTS = 5  # With fewer rows than this, every column's test together would describe the rows.
 
 
 class _Pool(dict[Any, int]):
@@ -86,7 +87,7 @@ def _drawing(scene: Scene, cards: _Pool, labels: _Pool) -> dict[str, Any]:
         )
     opened = choose_open(scene.tree, view)
 
-    def placed(box: Box, markup: str) -> dict[str, Any]:
+    def placed(box: Drawing, markup: str) -> dict[str, Any]:
         across, along = (box.width, box.height) if scene.is_down else (box.height, box.width)
         return {"across": across, "along": along, "markup": markup}
 
@@ -130,7 +131,7 @@ def _figures(scene: Scene, fit: Fit) -> dict[str, Any]:
     return {
         "weight": float(tree.nodes["weight"][0]),
         "classes": classes,
-        "measure": MEASURES[fit.recipe.criterion][0],
+        "measure": MEASURES[fit.recipe.criterion].name,
         "loss": LOSSES[path.loss][1],
         "steps": [
             {"cp": cp if cp >= 0 else None, "trainError": error, "heldOutError": held}
@@ -165,27 +166,25 @@ def _node_figures(scene: Scene, fit: Fit, words: _Pool) -> dict[str, Any]:
         "condition": words.number(in_full(edge.condition) if edge.condition else "" for edge in scene.edges),
     }
     if palette.is_regression:
-        return figures | {"spread": _brief(np.sqrt(np.maximum(tree.totals[scene.nodes, 2], 0) / weights))}
+        return figures | {"spread": _brief(tree.deviations[scene.nodes])}
     rows = palette.totals[scene.nodes].tolist()
     return figures | {"classes": [[part for part in enumerate(row) if part[1]] for row in rows]}
 
 
-def _brief(numbers: Any) -> list[float]:
-    return [float(f"{number:.6g}") for number in numbers.tolist()]
+def _brief(numbers: Any) -> list[float | None]:
+    return [None if math.isnan(number) else float(f"{number:.6g}") for number in numbers.tolist()]
 
 
 def _gains(scene: Scene, top: Sample) -> dict[int, Any]:
     tree, tables, place = scene.tree, {}, {node: at for at, node in enumerate(scene.nodes)}
     worth_one = {node for node in scene.nodes if not tree.is_leaf[node] or tree.nodes["impurity"][node] > 0}
-    warning = top.mismatch(top.children()) or top.source
+    warning = top.caveat()
     for sample in largest_samples(top, worth_one):
         grid, *rest = Contest(sample).table().grid(_MOST_GAINS)
         assert isinstance(grid, Grid)
-        cells, notes = (
-            [list(row) for row in grid.rows],
-            [each.text for each in rest if isinstance(each, Line)],
-        )
-        if len(sample.rows) < FEWEST_FOR_TESTS:
+        cells = [list(row) for row in grid.rows]
+        notes = [each.text for each in rest if isinstance(each, Line)]
+        if len(sample.rows) < _FEWEST_FOR_TESTS:
             for row in cells[grid.marked + 1 :]:
                 row[1] = ""
             notes.append(

@@ -2,22 +2,24 @@
 
 import math
 import os
+import re
 from pathlib import Path
 from typing import Any
 
 from whytree.atomic import PathLike, write_whole
-from whytree.draw.shapes import Box
+from whytree.draw.shapes import Drawing
 from whytree.errors import DataError, import_extra
 
 FORMATS = (".svg", ".png", ".pdf")
 MOST_PIXELS, LONGEST_SIDE = 100_000_000, 60_000
 _LONGEST_PAGE = 14_400  # Points. PDF readers refuse more.
+_NEEDS_A_FONT = re.compile("[^\x00-\x7f≤≥≠…±]")  # Typst brings fonts for these.
 
 
 class Picture:
     """``svg`` is its source, and ``width`` and ``height`` are in pixels."""
 
-    def __init__(self, drawn: Box) -> None:
+    def __init__(self, drawn: Drawing) -> None:
         self.width, self.height, self.svg = drawn
 
     def __repr__(self) -> str:
@@ -44,14 +46,34 @@ class Picture:
                 f"This picture is {self.width:,} by {self.height:,} pixels, which is too large for a PNG. "
                 "Limit its depth, or save it as .html or .svg."
             )
-        points = min(0.75, _LONGEST_PAGE / longest) if ending == "pdf" else 0.75
-        # The picture is passed as data, so nothing in it is ever read as Typst's own language.
-        source = (
-            "#set page(width: auto, height: auto, margin: 0pt)\n"
-            f'#image(bytes(sys.inputs.svg), format: "svg", width: {self.width * points:.2f}pt)'
-        )
-        typst = import_extra("typst", "plot")
-        return typst.compile(source.encode(), format=ending, ppi=96 * zoom, sys_inputs={"svg": self.svg})
+        on_a_page = self.width * min(0.75, _LONGEST_PAGE / longest)
+        if _NEEDS_A_FONT.search(self.svg):
+            _check_fonts(self.svg, on_a_page)
+        points = on_a_page if ending == "pdf" else self.width * 0.75
+        return _typeset(self.svg, points, format=ending, ppi=96 * zoom)
+
+
+def _typeset(svg: str, points: float, **options: Any) -> Any:
+    # The picture is passed as data, so nothing in it is ever read as Typst's own language.
+    source = (
+        "#set page(width: auto, height: auto, margin: 0pt)\n"
+        f'#image(bytes(sys.inputs.svg), format: "svg", width: {points:.2f}pt)'
+    )
+    return import_extra("typst", "plot").compile(source.encode(), sys_inputs={"svg": svg}, **options)
+
+
+def _check_fonts(svg: str, points: float) -> None:
+    """Typst draws a box for a character that no font has, except in PDF/A, where that is an error."""
+    try:
+        _typeset(svg, points, format="pdf", pdf_standards="a-2b")
+    except RuntimeError as error:
+        # PDF/A's other demands are nothing to a plain PDF or a PNG.
+        if found := re.search(r"the text (.+) could not be displayed", str(error)):
+            raise DataError(
+                f"No font on this machine has {found[1].strip('`')}, so a PNG or PDF would show empty boxes. "
+                "Install one that does (for Chinese, Japanese and Korean on Debian or Ubuntu: apt install "
+                "fonts-noto-cjk), or save the picture as .svg, which uses its reader's fonts."
+            ) from error
 
 
 def format_of(path: PathLike, formats: tuple[str, ...]) -> str:
@@ -65,7 +87,7 @@ def format_of(path: PathLike, formats: tuple[str, ...]) -> str:
     return ending
 
 
-def deliver(drawn: Box, path: PathLike | None) -> Picture | None:
+def deliver(drawn: Drawing, path: PathLike | None) -> Picture | None:
     """Save a picture, or return it if there is nowhere to save it."""
     if path is None:
         return Picture(drawn)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from itertools import product
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from whytree.draw.page import to_html
 from whytree.draw.picture import FORMATS, Picture, deliver, format_of
 from whytree.draw.scene import Scene, View
 from whytree.draw.svg import to_svg
-from whytree.errors import DataError, check_choice
+from whytree.errors import DataError, check_choice, check_count
 from whytree.explain.sample import Sample
 from whytree.kernels.records import Floats
 from whytree.train import Fit
@@ -27,10 +26,9 @@ _NOTEBOOK_WIDTH, _NOTEBOOK_HEIGHT = 960, 1000
 def plot(fit: Fit, path: PathLike | None, view: View, table: Table | None) -> Picture | None:
     fit.tree.check_node(view.node)
     check_choice("direction", view.direction, ["auto", "down", "right"])
-    check_choice("theme", view.theme, list(THEMES))
-    for name, limit, least in (("max_depth", view.max_depth, 0), ("max_leaves", view.max_leaves, 1)):
-        if limit is not None and not (isinstance(limit, Integral) and limit >= least):
-            raise DataError(f"{name} must be a whole number, {least} or more, but it is {limit!r}.")
+    check_choice("theme", view.theme, THEMES)
+    check_count("max_depth", view.max_depth)
+    check_count("max_leaves", view.max_leaves, least=1)
     sample = Sample.at(table, fit, view.node) if table else None
     if path is not None and format_of(path, (*FORMATS, ".html")) == ".html":
         write_whole(path, to_html(fit, view, sample))

@@ -13,15 +13,17 @@ from whytree.draw.cards import Cards
 from whytree.draw.colours import THEMES
 from whytree.draw.histograms import histogram
 from whytree.draw.layout import Layout, Size, lay_out
-from whytree.draw.shapes import NOTHING, Box, moved
+from whytree.draw.shapes import NOTHING, Drawing, moved
 from whytree.explain.sample import Sample
-from whytree.explain.words import counted
+from whytree.explain.words import percent
 from whytree.kernels.records import SPREAD, SUBSET, Floats
 from whytree.tree import predict
-from whytree.tree.conditions import Condition, as_shown, branch_conditions
+from whytree.tree.conditions import Box, Condition, as_shown, branch_conditions
 from whytree.tree.structure import Tree
+from whytree.tree.text import counted
 
-WIDEST_DOWN = 1200  # A tree that would be wider than this grows to the right, if that is narrower.
+_WIDEST_DOWN = 1200  # A tree that would be wider than this grows to the right, if that is narrower.
+_MOST_LEAVES_DOWN = 200
 MOST_CHARTS = 500
 _THICKEST, _THINNEST, _STEM = 22, 1.2, 6
 
@@ -52,9 +54,10 @@ class Edge(NamedTuple):
 
 def path_shares(tree: Tree, row: Floats | None) -> dict[int, float]:
     """The share of a row at each node that it reaches."""
-    return (
-        {} if row is None else dict(zip(*(each.tolist() for each in predict.visits(tree, row)), strict=True))
-    )
+    if row is None:
+        return {}
+    nodes, shares = predict.visits(tree, row)
+    return dict(zip(nodes.tolist(), shares.tolist(), strict=True))
 
 
 def choose_open(tree: Tree, view: View) -> set[int]:
@@ -106,22 +109,19 @@ class Scene:
             else self._answer(node)
             for node in self.nodes
         ]
-        self.closed = (
-            [
+        self.closed = self.faces
+        if foldable:
+            self.closed = [
                 self.cards.answer(node, self._notes(node)) if node in opened else face
                 for node, face in zip(self.nodes, self.faces, strict=True)
             ]
-            if foldable
-            else self.faces
-        )
         self.labels = [
             self.cards.label(edge.condition, edge.mark) if edge.condition else NOTHING for edge in self.edges
         ]
-        self.is_down = view.direction != "right"
-        if view.direction == "auto" and sum(not family for family in self.children) > 200:
-            self.is_down = False
+        is_crowded = sum(not family for family in self.children) > _MOST_LEAVES_DOWN
+        self.is_down = not is_crowded if view.direction == "auto" else view.direction == "down"
         self.layout = self._lay_out()
-        if view.direction == "auto" and self.is_down and self.layout.breadth > WIDEST_DOWN:
+        if view.direction == "auto" and self.is_down and self.layout.breadth > _WIDEST_DOWN:
             down, self.is_down = self.layout, False
             self.layout = self._lay_out()
             if self.layout.levels[-1].end > down.breadth:
@@ -132,22 +132,19 @@ class Scene:
         """By the tree's numbering."""
         return list(self.tree.sum_below(self.tree.is_leaf).astype(int).tolist())
 
-    def size(self, label: Box, card: Box) -> Size:
+    def size(self, label: Drawing, card: Drawing) -> Size:
         if self.is_down:
             return Size(max(label.width, card.width), label.height and label.height + _STEM, card.height)
         return Size(max(label.height, card.height), label.width and label.width + _STEM, card.width)
 
-    def card_markup(self, card: Box) -> str:
+    def card_markup(self, card: Drawing) -> str:
         """A card, about the point where its edge arrives."""
         x, y = (-card.width / 2, 0) if self.is_down else (0, -card.height / 2)
         return moved(x, y, card.markup, ' class="card"')
 
-    def label_markup(self, label: Box) -> str:
-        x, y = (
-            (-label.width / 2, -label.height - _STEM)
-            if self.is_down
-            else (-label.width - _STEM, -label.height / 2)
-        )
+    def label_markup(self, label: Drawing) -> str:
+        width, height = label.width, label.height
+        x, y = (-width / 2, -height - _STEM) if self.is_down else (-width - _STEM, -height / 2)
         return label.markup and moved(x, y, label.markup, ' class="condition"')
 
     def _list_nodes(self, opened: set[int]) -> None:
@@ -158,7 +155,7 @@ class Scene:
         self.nodes, self.depths, self.edges = [self.view.node], [0], [Edge(-1, None, "", 0, 0)]
         self.children: list[range] = []
         # Per node, the levels that can still be there: listing those ruled out above would only mislead.
-        possible: list[dict[int, Condition]] = [{}]
+        possible: list[Box] = [{}]
         for at, node in enumerate(self.nodes):
             branches = branch_conditions(tree, node) if node in opened else []
             self.children.append(range(len(self.nodes), len(self.nodes) + len(branches)))
@@ -178,7 +175,7 @@ class Scene:
                 self.depths.append(self.depths[at] + 1)
                 possible.append(left)
 
-    def _answer(self, node: int) -> Box:
+    def _answer(self, node: int) -> Drawing:
         if self.tree.is_leaf[node]:
             return self.cards.answer(node, self._notes(node))
         hidden = f"+ {counted(self.leaves_below[node], 'leaf', 'leaves')}"
@@ -194,9 +191,7 @@ class Scene:
             if is_open:
                 notes.append(f"this row: {tree.schema.columns[column].show(float(row[column]))}")
             elif self.path[node] < 1:
-                notes.append(
-                    f"{self.path[node]:.0%} of this row" if self.path[node] >= 0.01 else "< 1% of this row"
-                )
+                notes.append(f"{percent(self.path[node])} of this row")
         return tuple(notes)
 
     def _lay_out(self) -> Layout:

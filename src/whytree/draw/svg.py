@@ -2,7 +2,7 @@
 
 from whytree.draw.legend import legend, title_of
 from whytree.draw.scene import Scene
-from whytree.draw.shapes import Box, document, moved, px, stack
+from whytree.draw.shapes import Drawing, document, moved, px, stack
 
 _NARROWEST, _WIDEST_LEGEND = 340, 1200
 
@@ -17,7 +17,7 @@ def edge_style(scene: Scene, at: int) -> str:
     )
 
 
-def to_svg(scene: Scene) -> Box:
+def to_svg(scene: Scene) -> Drawing:
     layout, edges, nodes = scene.layout, [], []
 
     def point(across: float, along: float) -> str:
@@ -43,5 +43,5 @@ def to_svg(scene: Scene) -> Box:
     head = legend(scene, min(max(width, _NARROWEST), _WIDEST_LEGEND))
     drawing = f'<g class="edges" fill="none">\n{"".join(edges)}</g>\n{"".join(nodes)}'
     indent = max(head.width - width, 0) // 2 if scene.is_down else 0
-    whole = stack([head, Box(width + indent, height, moved(indent, 0, drawing))], 16)
+    whole = stack([head, Drawing(width + indent, height, moved(indent, 0, drawing))], 16)
     return document(whole, scene.view.theme, f"Decision tree: {title_of(scene)}")

@@ -8,11 +8,11 @@ from whytree.data.schema import show_text
 from whytree.explain.gains import Contest, Entry
 from whytree.explain.page import Block, Formula, Grid, Heading, Line
 from whytree.explain.sample import Division, Group, Sample
-from whytree.explain.words import MEASURES, MOST_CLASSES, Figures, by_class, class_name, clipped, counted
+from whytree.explain.words import MOST_CLASSES, Figures, by_class, clipped
 from whytree.grow import thresholds
 from whytree.kernels import records as k
 from whytree.kernels.records import Floats
-from whytree.tree.text import show_count, show_number
+from whytree.tree.text import class_name, counted, show_count, show_number
 
 _MOST_TERMS = 8
 _MOST_BRANCHES = 30
@@ -49,14 +49,14 @@ def contents(sample: Sample, group: Group) -> str:
     """How many rows there are, and of what classes or about what number."""
     plan, rows = sample.grower.plan, counted(group.size, "row")
     if plan.schema.classes is None:
-        return f"{rows}, {MEASURES[plan.recipe.criterion][1].lower()} {show_number(sample.tree, group.totals[1])}"
+        return f"{rows}, {sample.measure.centre} {show_number(sample.tree, group.totals[1])}"
     weighed = f"; after priors and costs, {by_class(plan.schema, group.tally)}" if plan.rules.tilted else ""
     return f"{rows}: {by_class(plan.schema, group.totals)}{weighed}"
 
 
 def work_through(contest: Contest, entry: Entry, most_cuts: int) -> Iterator[Block]:
     sample, show, figures = contest.sample, contest.show, entry.figures
-    division, measure = contest.divided(entry), MEASURES[sample.grower.plan.recipe.criterion][0]
+    division, measure = contest.divided(entry), sample.measure.name
     scored, whole, name = division.scored, division.whole, show_text(figures.column)
     is_extra = entry is contest.own and entry not in contest.rivals
     yield Heading(f"{name}, with the node's own test" if is_extra else name, 1)
@@ -93,13 +93,12 @@ def work_through(contest: Contest, entry: Entry, most_cuts: int) -> Iterator[Blo
 
 def _list_branches(contest: Contest, entry: Entry, division: Division) -> Iterator[Block]:
     sample, schema = contest.sample, contest.tree.schema
-    measure, centre = MEASURES[sample.grower.plan.recipe.criterion]
     branches = list(zip(entry.conditions, division.branches, strict=True))
     if len(branches) > _MOST_BRANCHES:
         branches = sorted(branches, key=lambda branch: -branch[1].weight)[: _MOST_BRANCHES // 3]
     present = np.flatnonzero(division.whole.tally)
     if schema.classes is None:
-        names, sides = [centre], ">"
+        names, sides = [sample.measure.centre.title()], ">"
         cells = [[show_number(sample.tree, group.tally[1]) if group.weight else ""] for _, group in branches]
     elif len(present) <= MOST_CLASSES:
         names, sides = [class_name(schema, at) for at in present], ">" * len(present)
@@ -115,9 +114,8 @@ def _list_branches(contest: Contest, entry: Entry, division: Division) -> Iterat
         ]
         for (condition, group), counts in zip(branches, cells, strict=True)
     ]
-    yield Grid(
-        ["Branch", "Weight" if contest.rules.tilted else "Rows", *names, measure], rows, f"<>{sides}<", 2
-    )
+    header = ["Branch", "Weight" if contest.rules.tilted else "Rows", *names, sample.measure.name]
+    yield Grid(header, rows, f"<>{sides}<", 2)
     if len(rows) < len(entry.conditions):
         yield Line(f"... and {len(entry.conditions) - len(rows)} branches that are no larger.", 2)
 
@@ -145,29 +143,12 @@ def _list_cuts(contest: Contest, entry: Entry, most: int) -> Iterator[Block]:
             trials.append((not fault, division.gain, side, division.after, sizes, fault))
         _, gain, side, after, sizes, fault = max(trials)
         test = f"<= {column.show(cut)}" + (" or missing" if side == 0 else "")
-        rows.append(
-            [
-                test,
-                *map(show_count, sizes),
-                contest.show(after),
-                contest.show(gain),
-                "best" if place == best else fault,
-            ]
-        )
-    some = (
-        "" if len(places) == n_cuts else f" Here are {len(places)}, evenly spaced; a larger cuts lists more."
-    )
+        verdict = "best" if place == best else fault
+        rows.append([test, *map(show_count, sizes), contest.show(after), contest.show(gain), verdict])
+    some = f" Here are {len(places)}, evenly spaced; a larger cuts lists more." * (len(places) < n_cuts)
     yield Line(f"{counted(n_cuts, 'candidate cut')}, midway between neighbouring values.{some}", 2)
-    measure = MEASURES[sample.grower.plan.recipe.criterion][0]
-    yield Grid(
-        ["Cut", "Rows below", "Above", f"{measure} after", "Gain", ""],
-        rows,
-        "<>>>><",
-        2,
-        int(np.searchsorted(places, best)),
-    )
+    header = ["Cut", "Rows below", "Above", f"{sample.measure.name} after", "Gain", ""]
+    yield Grid(header, rows, "<>>>><", 2, marked=int(np.searchsorted(places, best)))
     if cuts[places == best][0] != entry.record["threshold"] and rules.ranking == k.BY_C45:
-        lowered = column.show(entry.record["threshold"])
-        yield Line(
-            f"C4.5 lowers the best cut to a value in the table, {lowered}, which divides these rows alike.", 2
-        )
+        lowered = f"a value in the table, {column.show(entry.record['threshold'])}"
+        yield Line(f"C4.5 lowers the best cut to {lowered}, which divides these rows alike.", 2)

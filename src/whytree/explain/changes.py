@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from whytree.data.features import read_only
 from whytree.data.schema import show_text
 from whytree.explain.words import listed
 from whytree.kernels.records import CUT, Flags, Floats
@@ -46,8 +47,7 @@ class Changer:
 
     def outcomes(self, rows: Floats) -> Floats:
         """Each row's number, or the number of its class."""
-        rows = rows.view()
-        rows.flags.writeable = False  # As the kernels were compiled for.
+        rows = read_only(rows)
         if self.tree.schema.classes is None:
             return predict.answers(self.tree, rows)[:, 0]
         return predict.labels(self.tree, rows)
@@ -76,9 +76,8 @@ class Changer:
                 moves = self._moves(row, loose)
                 distance = sum(self._distance(at, row[at], new) for at, new in moves.items())
                 weight = -tree.nodes["weight"][node]
-                heapq.heappush(
-                    frontier, (len(moves), round(distance, 12), weight, next(order), node, loose, strict)
-                )
+                rank = len(moves), round(distance, 12), weight, next(order)
+                heapq.heappush(frontier, (*rank, node, loose, strict))
 
         while frontier:
             *_, node, loose, strict = heapq.heappop(frontier)
@@ -92,9 +91,8 @@ class Changer:
             is_placed = any(each.holds_value(row[each.index]) for each in conditions)
             for child, condition in zip(tree.children(node), conditions, strict=True):
                 if has_others[child]:
-                    push(
-                        child, narrowed(loose, condition) if is_placed else loose, narrowed(strict, condition)
-                    )
+                    needed = narrowed(loose, condition) if is_placed else loose
+                    push(child, needed, narrowed(strict, condition))
 
     def _in_one_column(self, row: Floats, now: float) -> tuple[Moves, float] | None:
         """Try every value that the tree can tell apart, in each column that the row's way down consults."""
@@ -161,10 +159,7 @@ class Changer:
         """Each column's thresholds, ascending."""
         found: dict[int, set[float]] = {}
         for tests in (self.tree.nodes, self.tree.surrogates):
-            is_cut = tests["kind"] == CUT
-            for at, threshold in zip(
-                tests["column"][is_cut].tolist(), tests["threshold"][is_cut].tolist(), strict=True
-            ):
+            for at, threshold in tests[["column", "threshold"]][tests["kind"] == CUT].tolist():
                 found.setdefault(at, set()).add(threshold)
         return {at: sorted(each) for at, each in found.items()}
 

@@ -4,11 +4,12 @@ import numpy as np
 
 from whytree.explain.gains import Contest
 from whytree.explain.sample import Sample
-from whytree.explain.words import Figures, class_name, counted, listed
+from whytree.explain.words import Figures, likeliest, listed
 from whytree.kernels import records as k
 from whytree.prune.losses import LOSSES, loss_for
 from whytree.train import Fit
-from whytree.tree.text import show_count
+from whytree.tree.structure import TIE
+from whytree.tree.text import counted, show_count
 
 _TOTALS = {
     "errors": "errors",
@@ -54,11 +55,8 @@ def pruning_summary(fit: Fit, digits: int) -> str:
 def _weighed(sample: Sample, digits: int) -> str:
     """The figures on which pruning judged a node's subtree, if it did."""
     fit, record = sample.fit, sample.tree.nodes[sample.node]
-    alone, below, n_leaves = (
-        float(record["leaf_cost"]),
-        float(record["subtree_cost"]),
-        int(record["subtree_leaves"]),
-    )
+    alone, below = float(record["leaf_cost"]), float(record["subtree_cost"])
+    n_leaves = int(record["subtree_leaves"])
     if not n_leaves or fit.pruned_by is None:
         return ""
     loss = fit.choices.path.loss if fit.choices else loss_for(fit.recipe)
@@ -73,9 +71,8 @@ def _weighed(sample: Sample, digits: int) -> str:
         return ""
     saving = max(alone - below, 0.0) / (n_leaves - 1) / root
     side = "not above" if sample.tree.is_leaf[sample.node] else "above"
-    return (
-        f"{text}; ({show(alone)} - {show(below)}) / {n_leaves - 1} / {show(root)} = {saving:.4g} is {side} cp"
-    )
+    working = f"({show(alone)} - {show(below)}) / {n_leaves - 1} / {show(root)}"
+    return f"{text}; {working} = {saving:.4g} is {side} cp"
 
 
 def why_kept(sample: Sample, digits: int) -> str:
@@ -106,9 +103,8 @@ def why_leaf(sample: Sample, digits: int) -> str:
         reason += f" ({limits[stop]})"
     if stop == k.PRUNED:
         reason = _why_pruned(sample, digits)
-    return (
-        f"{reason[0].upper()}{reason[1:]}.{_best_test(sample, stop, digits)}{_why_this_class(sample, digits)}"
-    )
+    more = _best_test(sample, stop, digits) + _why_this_class(sample, digits)
+    return f"{reason[0].upper()}{reason[1:]}.{more}"
 
 
 def _why_pruned(sample: Sample, digits: int) -> str:
@@ -116,19 +112,15 @@ def _why_pruned(sample: Sample, digits: int) -> str:
         return f"pruning removed its subtree: {weighed}"
     costs, cp = sample.tree.nodes["leaf_cost"], sample.fit.recipe.cp
     if sample.fit.choices and cp and costs[0] > 0 and costs[sample.node] <= cp * costs[0]:
-        most = f"{costs[sample.node] / costs[0]:.4g}"
-        return (
-            f"pruning would remove any subtree: even a perfect one saves only {most}, which is not above cp"
-        )
+        most = f"even a perfect one saves only {costs[sample.node] / costs[0]:.4g}"
+        return f"pruning would remove any subtree: {most}, which is not above cp"
     return sample.tree.stop_reason(sample.node)
 
 
 def _best_test(sample: Sample, stop: int, digits: int) -> str:
     """What a leaf would have tested, where that is part of why it is one."""
-    if (
-        stop not in (k.MIN_GAIN, k.MAX_LEAF_NODES, k.NO_FEWER_ERRORS, k.PRUNED, k.COLLAPSED)
-        or sample.whole.loss == 0
-    ):
+    had_tests = stop in (k.MIN_GAIN, k.MAX_LEAF_NODES, k.NO_FEWER_ERRORS, k.PRUNED, k.COLLAPSED)
+    if not had_tests or sample.whole.loss == 0:
         return ""
     contest = Contest(sample, digits)
     if (best := contest.best) is None:
@@ -143,10 +135,10 @@ def _why_this_class(sample: Sample, digits: int) -> str:
     if tree.schema.classes is None:
         return ""
     answers, label = tree.answers[node], tree.labels[node]
-    if tree.cost_matrix is not None and answers[label] < answers.max() - 1e-9:
+    if tree.cost_matrix is not None and answers[label] < answers.max() - TIE:
         cost = Figures(digits)(answers @ tree.cost_matrix[:, label])
         return f" This class is not the likeliest, but has the least expected cost, {cost}."
-    tied = np.flatnonzero(answers >= answers.max() - 1e-9)
+    tied = likeliest(tree.schema, answers)
     if len(tied) == 1 or tree.cost_matrix is not None:
         return ""
-    return f" There is a tie between {listed([class_name(tree.schema, at) for at in tied])}: the first class wins."
+    return f" There is a tie between {listed(tied)}: the first class wins."

@@ -11,13 +11,20 @@ import numpy as np
 from whytree.data.schema import show_text
 from whytree.explain.page import Block, Grid, Line, Page
 from whytree.explain.sample import Division, Sample
-from whytree.explain.words import MEASURES, Figures, clipped, counted, listed
+from whytree.explain.words import Figures, clipped, listed
 from whytree.grow.survey import start_of, survey
 from whytree.kernels import records as k
 from whytree.kernels.impurity import loss_of
 from whytree.kernels.records import Ints, Record
 from whytree.tree.conditions import Condition, branch_conditions, conditions_of
+from whytree.tree.text import counted
 
+_ORIGINS = {
+    k.GREEDY: "the node's own test",
+    k.USER: "chosen by you",
+    k.LOOKAHEAD: "chosen by lookahead",
+    k.RAISED: "raised by pruning",
+}
 _OVERRULERS = {k.USER: "you", k.LOOKAHEAD: "lookahead", k.RAISED: "pruning"}
 
 
@@ -55,6 +62,10 @@ class Entry:
         return int(self.record["column"])
 
     @property
+    def is_valid(self) -> bool:
+        return self.code < k.PENALISED
+
+    @property
     def title(self) -> str:
         is_multiway = self.record["kind"] == k.EACH_LEVEL
         return show_text(self.figures.column) if is_multiway else clipped(self.conditions[0].text())
@@ -89,7 +100,7 @@ class Contest:
     def averaged(self) -> list[float]:
         """The gains that C4.5 averages."""
         is_many_valued = self.sample.grower.plan.columns["many_valued"]
-        valid = [each for each in self.rivals if each.code < k.PENALISED and not is_many_valued[each.index]]
+        valid = [each for each in self.rivals if each.is_valid and not is_many_valued[each.index]]
         return [each.figures.gain - each.figures.penalty for each in valid]
 
     @cached_property
@@ -113,7 +124,7 @@ class Contest:
             replace(entry.figures, verdict=self._verdict(entry), chosen=entry is self.own)
             for entry in self.entries
         ]
-        whole, measure = self.sample.whole, MEASURES[self.sample.grower.plan.recipe.criterion][0]
+        whole, measure = self.sample.whole, self.sample.measure.name
         return GainTable(self.sample.node, whole.size, whole.impurity, note, rows, measure, self.show)
 
     def _rank(self, entry: Entry) -> tuple[int, float]:
@@ -126,14 +137,13 @@ class Contest:
         whole, index = self.sample.whole, int(record["column"])
         column, code = self.tree.schema.columns[index], int(record["verdict"])
         if record["kind"] == k.LEAF:
-            return Entry(
-                ColumnGain(column.name, "", whole.impurity, 0.0, 0.0, 0.0, 0.0), record, pool, [], code
-            )
+            no_test = ColumnGain(column.name, "", whole.impurity, 0.0, 0.0, 0.0, 0.0)
+            return Entry(no_test, record, pool, [], code)
         conditions, scored = conditions_of(record, column, pool), whole
         if self.rules.gaps != k.LEARNED:
             scored = self.sample.scored(~np.isnan(self.sample.values(index)))
         elif (gap := int(record["gap"])) >= 0:
-            conditions[gap] = replace(conditions[gap], gaps=True)
+            conditions[gap] = conditions[gap].with_gaps(True)
         gain = max(float(record["gain"]), 0.0)
         after = max(scored.loss - gain, 0.0) / scored.weight
         penalty, split_info = (float(record[name]) / whole.weight for name in ("penalty", "split_info"))
@@ -145,7 +155,7 @@ class Contest:
         sample, index = self.sample, int(self.record["column"])
         conditions, rival = branch_conditions(self.tree, sample.node), self.rivals[index]
         if not np.isnan(sample.values(index)).any() or self.rules.gaps != k.LEARNED:
-            conditions = [replace(each, gaps=False) if each.known else each for each in conditions]
+            conditions = [each.with_gaps(False) if each.known else each for each in conditions]
         branches = sample.branches(self.record, self.tree.levels)
         if rival.conditions and np.array_equal(branches, sample.branches(rival.record, rival.pool)):
             figures = replace(rival.figures, test=_describe(self.record, conditions))
@@ -171,17 +181,13 @@ class Contest:
         highest = f"highest {self.merit}"
         if entry is self.own:
             if self.overruler == k.GREEDY and entry is self.best:
-                return (
-                    f"chosen: first in a {len(self.tied)}-way tie" if self.tied[1:] else f"chosen: {highest}"
-                )
-            who = "raised by pruning" if self.overruler == k.RAISED else "the node's own test"
-            who = (
-                f"chosen by {_OVERRULERS[self.overruler]}" if self.overruler in (k.USER, k.LOOKAHEAD) else who
-            )
+                why = f"first in a {len(self.tied)}-way tie" if self.tied[1:] else highest
+                return f"chosen: {why}"
+            who = _ORIGINS[self.overruler]
             return f"{who}, and has the {highest}" if self.is_unbeaten else who
         if entry is self.best and self.is_unbeaten:
             return "tied with the node's own test"
-        if entry.code < k.PENALISED and self.sample.whole.loss == 0:
+        if entry.is_valid and self.sample.whole.loss == 0:
             return "nothing to gain, as all the rows agree"
         if entry is self.best:
             if self.own is None:
@@ -196,9 +202,8 @@ class Contest:
             if self.best is None:
                 return "no gain"
             ours, theirs = self.score(entry), self.score(self.best)
-            return f"lower {self.merit}" + (
-                f", by {theirs - ours:.1g}" if self.show(ours) == self.show(theirs) else ""
-            )
+            margin = f", by {theirs - ours:.1g}" if self.show(ours) == self.show(theirs) else ""
+            return f"lower {self.merit}{margin}"
         if entry.code == k.BELOW_AVERAGE:
             if not self.averaged:
                 return "too many levels to be trusted alone"
@@ -215,9 +220,8 @@ class Contest:
                 "breaks a monotonic limit": plan.columns["monotone"].any(),
                 "leaves a branch of zeros": self.rules.criterion == k.POISSON,
             }
-            return (
-                " or ".join(breach for breach, applies in breaches.items() if applies) or "no test is allowed"
-            )
+            possible = [breach for breach, applies in breaches.items() if applies]
+            return " or ".join(possible) or "no test is allowed"
         if plan.schema.columns[entry.index].kind == "ignored":
             return "left out of the fit"
         if np.isnan(self.sample.values(entry.index)).all():
@@ -306,7 +310,7 @@ class GainTable(Page, Sequence[ColumnGain]):
 
 
 def gain_table(sample: Sample, digits: int = 3) -> GainTable:
-    note = sample.mismatch(sample.children()) or sample.source
+    note = sample.caveat()
     if len(sample.rows) == 0:
         return GainTable(sample.node, 0.0, 0.0, note, [], "", Figures(digits))
     return Contest(sample, digits).table(note)

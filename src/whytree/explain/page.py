@@ -9,14 +9,15 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from whytree.errors import did_you_mean
+from whytree.errors import check_choice
 
 _WIDTH = 100
 _NUMBER = r"\d+(?:\.\d+)?(?:e[+-]\d+)?"
 _FRACTION = re.compile(f"({_NUMBER})/({_NUMBER})")
 _LOG_OF_FRACTION = re.compile(rf"log2\(({_NUMBER}/{_NUMBER})\)")
+_SQUARE = re.compile(r"\(([^()]*)\)²")
 _POWER_OF_TEN = re.compile(r"(?<=\d)e\+?(-?)0*(\d+)")
-_MARKDOWN = re.compile(r"[\\`*_\[\]|$~#&]|<(?!= )|^[-+>]|(?<=\d)[.)](?= )")
+_MARKDOWN = re.compile(r"[\\`*_\[\]|$~#&^@]|<(?!= )|^[-+>]|(?<=\d)[.)](?= )")
 _STYLE = """<style>
 .whytree-page {line-height: 1.5; max-width: 70em}
 .whytree-page p, .whytree-page h3, .whytree-page h4 {margin-top: .4em; margin-bottom: .4em}
@@ -91,8 +92,7 @@ class Page:
     def render(self, format: str = "text") -> str:
         """The result as ``"text"``, ``"markdown"`` or ``"html"``, or in any other format that it has."""
         formats = [name for name in ("text", "markdown", "html", "table") if hasattr(self, f"to_{name}")]
-        if format not in formats:
-            raise ValueError(f"format cannot be {format!r} here. {did_you_mean(str(format), formats)}")
+        check_choice("format", format, formats)
         return str(getattr(self, f"to_{format}")())
 
     def __str__(self) -> str:
@@ -192,8 +192,9 @@ def _as_markdown(block: Block) -> str:
 def _markdown(text: str) -> str:
     if not isinstance(text, Formula):
         return _MARKDOWN.sub(r"\\\g<0>", text)
+    text = _SQUARE.sub(r"\\left(\1\\right)^2", text)
     text = _FRACTION.sub(r"\\frac{\1}{\2}", _LOG_OF_FRACTION.sub(r"log2 \1", text))
     text = _POWER_OF_TEN.sub(r" × 10^{\1\2}", text)
-    for plain, latex in (("log2", r"\log_2"), ("×", r"\times"), ("²", "^2"), ("...", r"\cdots")):
+    for plain, latex in (("log2", r"\log_2"), ("×", r"\times"), ("...", r"\cdots")):
         text = text.replace(plain, latex)
     return f"${text}$"

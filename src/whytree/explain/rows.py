@@ -9,18 +9,24 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from whytree.data.cells import Cells, plain, read_cells
-from whytree.data.features import encode_features
+from whytree.data.features import encode_features, read_only
 from whytree.data.frames import open_frame
 from whytree.data.schema import match_names, show_text
 from whytree.explain.changes import Change, Changer
 from whytree.explain.page import Block, Grid, Heading, Line, Page
-from whytree.explain.words import MEASURES, Figures, by_class, class_name, clipped, counted, listed, percent
+from whytree.explain.words import MEASURES, Figures, by_class, clipped, likeliest, listed, percent
 from whytree.kernels.records import PRESENT, SUBSET, Floats
 from whytree.recipe import Recipe
 from whytree.tree import predict
 from whytree.tree.conditions import Condition, branch_conditions, surrogate_conditions
 from whytree.tree.structure import Tree
-from whytree.tree.text import show_answer, show_count, show_number, show_support
+from whytree.tree.text import (
+    counted,
+    show_answer,
+    show_count,
+    show_outcome,
+    show_support,
+)
 
 _MOST_ROWS = 10  # Shown unasked.
 _MOST_LINES = 60  # Of one row's way down, shown unasked.
@@ -66,8 +72,8 @@ class Explanation(Page):
             if tree.is_leaf[node]
         ]
         self._answers: Floats = predict.answers(tree, source._values[row : row + 1])[0]
-        self._label = None if classes is None else tree.decide(self._answers[None])[0]
-        self.prediction = self._outcome(self._answers[0] if self._label is None else self._label)
+        self._outcome = self._answers[0] if classes is None else tree.decide(self._answers[None])[0]
+        self.prediction = self._decode(self._outcome)
         self.probabilities = self._by_class(self._answers)
 
     @cached_property
@@ -86,15 +92,11 @@ class Explanation(Page):
         if (found := changer.smallest(self._values, is_deferred)) is None:
             return None
         moves, outcome = found
-        return changer.describe(self._values, moves, self._outcome(outcome), self._show(outcome))
+        return changer.describe(self._values, moves, self._decode(outcome), show_outcome(self._tree, outcome))
 
-    def _outcome(self, outcome: Any) -> Any:
+    def _decode(self, outcome: Any) -> Any:
         classes = self._tree.schema.classes
         return float(outcome) if classes is None else plain(classes[outcome])
-
-    def _show(self, outcome: Any) -> str:
-        tree = self._tree
-        return show_number(tree, outcome) if tree.schema.classes is None else class_name(tree.schema, outcome)
 
     def _by_class(self, amounts: Floats) -> dict[Any, float]:
         classes = self._tree.schema.classes
@@ -136,7 +138,7 @@ class Explanation(Page):
 
     def _blocks(self, most: int | None = None) -> Iterator[Block]:
         tree, schema = self._tree, self._tree.schema
-        answer = self._show(self._answers[0] if self._label is None else self._label)
+        answer = show_outcome(tree, self._outcome)
         yield Heading(f"Row {self.row + self._source._first_row}: {show_text(schema.target)} = {answer}")
         yield from self._way_down(most)
         yield from self._evidence(most)
@@ -147,12 +149,8 @@ class Explanation(Page):
         if tree.cost_matrix is not None:
             costs = by_class(schema, self._answers @ tree.cost_matrix, self._source._figures)
             yield Line(f"The answer is the one of least expected cost: {costs}.", 1)
-        elif schema.classes is not None:
-            tied = np.flatnonzero(self._answers >= self._answers.max() - 1e-9)
-            if len(tied) > 1:
-                yield Line(
-                    f"A tie: of {listed([class_name(schema, at) for at in tied])}, the first is taken.", 1
-                )
+        elif schema.classes is not None and len(tied := likeliest(schema, self._answers)) > 1:
+            yield Line(f"A tie: of {listed(tied)}, the first is taken.", 1)
         if self.change:
             yield Line(f"Smallest change: {self.change}.", 1)
         else:
@@ -206,16 +204,12 @@ class Explanations(Page, Sequence[Explanation]):
 
     def __init__(self, tree: Tree, recipe: Recipe, X: Any, digits: int = 3, first_row: int = 0) -> None:
         frame, schema = open_frame(X), tree.schema
-        self._tree, self._changer, self._figures, self._first_row = (
-            tree,
-            Changer(tree),
-            Figures(digits),
-            first_row,
-        )
-        self._learns_gaps, self._centre = recipe.missing == "learned", MEASURES[recipe.criterion][1].lower()
+        self._tree, self._changer, self._figures = tree, Changer(tree), Figures(digits)
+        self._first_row, self._learns_gaps = first_row, recipe.missing == "learned"
+        self._centre = MEASURES[recipe.criterion].centre
+        values = encode_features(frame, schema, tree.tested_columns)
         # A copy, as the user may go on to change their array.
-        self._values = np.array(encode_features(frame, schema, tree.tested_columns), np.float64, order="C")
-        self._values.flags.writeable = False
+        self._values = read_only(np.array(values, np.float64, order="C"))
         places = match_names(schema.names, frame.names) if schema.is_named and frame.names else None
         self._given: dict[int, Cells] = {
             at: read_cells(frame.column(places[at] if places else at), schema.names[at]).as_levels()

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any, overload
@@ -15,12 +15,12 @@ from whytree.data.features import encode_features
 from whytree.data.schema import Schema, show_text
 from whytree.explain.page import Block, Grid, Heading, Line, Page, as_text
 from whytree.explain.sample import Sample
-from whytree.explain.words import Figures, all_of, class_name, counted, listed, percent
-from whytree.kernels.records import SPREAD, Floats, Ints
+from whytree.explain.words import Figures, all_of, listed, percent
+from whytree.kernels.records import Floats, Ints
 from whytree.tree import predict
 from whytree.tree.conditions import Box, Condition, branch_conditions, narrowed
 from whytree.tree.structure import Tree
-from whytree.tree.text import show_count, show_number
+from whytree.tree.text import class_name, counted, show_count, show_deviation, show_number
 
 _MOST_RULES = 40  # Shown unasked.
 
@@ -62,17 +62,8 @@ def rule_for_class(
     accuracy = float(tally[label]) / rows if rows > 0 else None
     lift = accuracy * total / float(whole[label]) if accuracy is not None and whole[label] > 0 else None
     conclusion = f"{show_text(schema.target)} = {class_name(schema, label)}"
-    return Rule(
-        tuple(conditions),
-        plain(schema.classes[label]),
-        rows,
-        rows / total,
-        accuracy,
-        lift,
-        None,
-        node,
-        conclusion,
-    )
+    prediction = plain(schema.classes[label])
+    return Rule(tuple(conditions), prediction, rows, rows / total, accuracy, lift, None, node, conclusion)
 
 
 def meeting(conditions: Iterable[Condition], values: NDArray[Any], rows: Ints) -> Ints:
@@ -114,15 +105,19 @@ class Rules(Page, Sequence[Rule]):
 
     def to_records(self) -> list[dict[str, Any]]:
         """A dict per rule, as a dataframe's constructor or ``csv.DictWriter`` takes them."""
-        figures = ("sd",) if self._schema.classes is None else ("accuracy",)
+        fields = (
+            "prediction",
+            "rows",
+            "coverage",
+            "sd" if self._schema.classes is None else "accuracy",
+            "lift",
+        )
         return [
             {
                 "rule": number,
                 **({} if rule.node is None else {"node": rule.node}),
                 "conditions": all_of(list(map(str, rule.conditions))),
-                **{
-                    name: getattr(rule, name) for name in ("prediction", "rows", "coverage", *figures, "lift")
-                },
+                **{name: getattr(rule, name) for name in fields},
             }
             for number, rule in enumerate(self, 1)
         ]
@@ -195,7 +190,7 @@ class Rules(Page, Sequence[Rule]):
     def _figures(self, rule: Rule) -> dict[str, str]:
         return {
             "Accuracy": "" if rule.accuracy is None else percent(rule.accuracy),
-            "SD": "" if rule.sd is None else f"{float(f'{rule.sd:.3g}'):g}",
+            "SD": "" if rule.sd is None else show_deviation(rule.sd),
             "Lift": "" if rule.lift is None else Figures(2)(rule.lift),
         }
 
@@ -215,10 +210,9 @@ class LeafRules(Rules):
 
     def _coverage(self) -> str:
         tree = self._tree
-        is_spread = (tree.nodes["gap"][~tree.is_leaf] == SPREAD).any()
-        if not is_spread and len(tree.surrogates) == 0:
+        if not tree.spreads_rows and len(tree.surrogates) == 0:
             return "Every row meets exactly one. An unseen level counts as missing."
-        how = "shares it among the branches" if is_spread else "places it by surrogate tests"
+        how = "shares it among the branches" if tree.spreads_rows else "places it by surrogate tests"
         text = f"A row with a gap or an unseen level may meet no rule. The rules then defer to the tree, which {how}."
         return f"{text} The figures count such rows too." if self._gappy else text
 
@@ -249,24 +243,19 @@ class LeafRules(Rules):
         return encode_features(X, self._schema, self._tree.tested_columns, self._threads)
 
     def _make_rules(self) -> Iterator[Rule]:
-        tree, totals = self._tree, self._totals
+        tree, schema, totals = self._tree, self._schema, self._totals
+        if schema.classes is not None:
+            for node, box in leaf_boxes(tree):
+                yield rule_for_class(schema, box.values(), tree.labels[node], totals[node], totals[0], node)
+            return
+        (total, centre, _), deviations = totals[0].tolist(), replace(tree, totals=totals).deviations
+        has_lift = tree.answers.min() >= 0 and centre > 0  # Otherwise a ratio of answers means nothing.
         for node, box in leaf_boxes(tree):
-            if tree.schema.classes is not None:
-                yield rule_for_class(
-                    tree.schema, box.values(), tree.labels[node], totals[node], totals[0], node
-                )
-                continue
-            (rows, _, squares), (total, centre, _) = totals[node].tolist(), totals[0].tolist()
-            answer = float(tree.answers[node, 0])
-            lift = answer / centre if self._is_positive and centre > 0 else None
-            sd = (squares / rows) ** 0.5 if rows else None
-            conclusion = f"{show_text(tree.schema.target)} = {show_number(tree, answer)}"
+            rows, answer = float(totals[node, 0]), float(tree.answers[node, 0])
+            lift = answer / centre if has_lift else None
+            sd = None if np.isnan(deviations[node]) else float(deviations[node])
+            conclusion = f"{show_text(schema.target)} = {show_number(tree, answer)}"
             yield Rule(tuple(box.values()), answer, rows, rows / total, None, lift, sd, node, conclusion)
-
-    @cached_property
-    def _is_positive(self) -> bool:
-        """Whether a ratio of answers means anything."""
-        return bool(self._tree.answers.min() >= 0)
 
 
 def totals_of(root: Sample) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from whytree.data.table import Table
 from whytree.errors import DataError
+from whytree.explain.words import MEASURES, Measure
 from whytree.grow.grower import Grower
 from whytree.kernels import records as k
 from whytree.kernels.impurity import summarise
@@ -19,6 +20,8 @@ from whytree.train import Fit, job_of
 from whytree.tree.predict import divide, rows_at
 from whytree.tree.structure import Tree
 from whytree.tree.text import show_count
+
+_HOLDING_OUT = ("reduced_error", "early_stopping")
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class Division:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
+    """Those of a grower's rows that reach a node, with the weights that they reach it with."""
+
     grower: Grower
     fit: Fit
     node: int
@@ -80,7 +85,7 @@ class Sample:
         """The rows of a table that reach a node, less any that were held out from growing."""
         node, grower = fit.tree.check_node(node), Grower(table, fit.recipe)
         root = cls.of_all(grower, fit)
-        if fit.recipe.prune in ("reduced_error", "early_stopping") and not root._matches():
+        if fit.recipe.prune in _HOLDING_OUT and not root._matches():
             root = root._without_held_out(copies_of(table))
         rows, weights = rows_at(fit.tree, node, grower.table.values, root.rows, root.weights)
         return replace(root, node=node, rows=rows, weights=weights)
@@ -107,9 +112,11 @@ class Sample:
     def tree(self) -> Tree:
         return self.fit.tree
 
+    @property
+    def measure(self) -> Measure:
+        return MEASURES[self.fit.recipe.criterion]
+
     def children(self) -> list["Sample"]:
-        if self.tree.is_leaf[self.node]:
-            return []
         parts = divide(self.tree, self.node, self.grower.table.values, self.rows, self.weights)
         return [
             replace(self, node=child, rows=rows, weights=weights)
@@ -154,6 +161,10 @@ class Sample:
         parts = np.split(order, np.searchsorted(branches[order], np.arange(n_branches)))[1:]
         return Division(self.whole, self.scored(branches >= 0), [self.group(part) for part in parts])
 
+    def caveat(self) -> str:
+        """A sentence, if these are not the rows that the node was grown on, or not all of those given."""
+        return self.mismatch(self.children()) or self.source
+
     def mismatch(self, children: list["Sample"]) -> str:
         """A warning, unless these rows add up to what the tree recorded here and in each branch."""
         stray = next((sample for sample in (self, *children) if not sample._matches()), None)
@@ -164,7 +175,7 @@ class Sample:
         if given == recorded:
             evidence = f"their targets at node {stray.node} differ from those it recorded"
         remedy = "Give the training rows, with any weights"
-        if self.fit.recipe.prune in ("reduced_error", "early_stopping"):
+        if self.fit.recipe.prune in _HOLDING_OUT:
             remedy += ": in their first order, or else without those held out for pruning"
         return (
             f"These are not the rows that the tree was grown on: {evidence}. The figures are for the rows "

@@ -52,10 +52,8 @@ def shap_values(tree: Tree, values: NDArray[Any], threads: int = 1) -> Floats:
         masses[0] = np.tile(weights, block)
         for first in range(part.start, part.stop, block):
             # The last block is filled up with copies of its last row.
-            rows, credits = (
-                np.minimum(np.arange(first, first + block), part.stop - 1),
-                np.zeros((n_columns, n_outputs, n_lanes)),
-            )
+            rows = np.minimum(np.arange(first, first + block), part.stop - 1)
+            credits = np.zeros((n_columns, n_outputs, n_lanes))
             add_shapley_values(
                 tree.nodes, tree.surrogates, tree.levels, answers, values, rows, lane_points, trail, credits
             )

@@ -15,7 +15,7 @@ from whytree.data.schema import show_text
 from whytree.errors import DataError
 from whytree.explain.covers import Bits, Scales, pack, shortest_description
 from whytree.explain.rules import Rule, Rules, leaf_boxes, meeting, rule_for_class
-from whytree.explain.words import counted, percent
+from whytree.explain.words import percent
 from whytree.grow.best_first import keep_best_splits
 from whytree.grow.grower import Grower
 from whytree.kernels import records as k
@@ -24,6 +24,7 @@ from whytree.kernels.records import Ints
 from whytree.tree import predict
 from whytree.tree.conditions import Box, Condition, narrowed
 from whytree.tree.structure import Tree
+from whytree.tree.text import counted
 
 # The work is rules times rows, and a grown tree has leaves in proportion to its rows.
 MOST_ROWS, MOST_LEAVES = 100_000, 2_000
@@ -68,7 +69,7 @@ class _Simplifier:
     def _separately(self, box: Box) -> Iterator[Condition]:
         """Either end of a range can be dropped alone. A gap fails a condition, unless its side was learned."""
         for condition in box.values():
-            condition = replace(condition, gaps=condition.gaps and bool(self.has_gaps[condition.index]))
+            condition = condition.with_gaps(condition.gaps and bool(self.has_gaps[condition.index]))
             if condition.low is None or condition.high is None:
                 yield condition
             else:

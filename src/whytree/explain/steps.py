@@ -2,35 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from whytree.data.schema import show_text
+from whytree.errors import check_count
 from whytree.explain.arithmetic import contents, impurity_formula, join_terms, work_through
 from whytree.explain.endings import pruning_summary, why_kept, why_leaf
 from whytree.explain.gains import Contest
 from whytree.explain.page import Block, Heading, Line, Page
 from whytree.explain.sample import Sample
-from whytree.explain.words import MEASURES, Figures, all_of, check_count, clipped, counted, listed, percent
+from whytree.explain.words import Figures, all_of, clipped, listed, percent
 from whytree.kernels import records as k
-from whytree.tree.conditions import Box, branch_conditions, narrowed, surrogate_conditions
-from whytree.tree.structure import Tree
-from whytree.tree.text import show_answer
+from whytree.tree.conditions import box_at, branch_conditions, narrowed, surrogate_conditions
+from whytree.tree.text import counted, show_answer
 
 _MOST_SPLITS = 10  # Worked through, unless a depth is given.
 _MOST_CHILDREN = 30  # Of one node, likewise.
 _CUTS = 30  # Listed per column by ``cuts=True``.
 
 _ALGORITHMS = {"id3": "ID3", "c45": "C4.5", "cart": "CART"}
-_IMPURITIES = {
-    "Entropy": "entropy, in bits",
-    "Gini": "Gini impurity",
-    "Squared error": "the mean squared distance from the mean",
-    "Absolute error": "the mean distance from the median",
-    "Half deviance": "half the mean Poisson deviance",
-}
 
 
 class _Options(NamedTuple):
@@ -43,7 +35,7 @@ class _Options(NamedTuple):
 class Steps(Page):
     """The working, to print or to show in a notebook."""
 
-    note: str  # Says so if the rows worked on are not all of those given, or not those that the tree was grown on.
+    note: str  # Says so, if the rows given are not just those that the tree was grown on.
     _content: list[Block]
 
     def _blocks(self) -> list[Block]:
@@ -53,14 +45,12 @@ class Steps(Page):
 def steps(top: Sample, depth: int | None, digits: int, cuts: bool | int, max_columns: int | None) -> Steps:
     for name, count in (("depth", depth), ("cuts", cuts), ("max_columns", max_columns)):
         check_count(name, count)
-    tree, options = (
-        top.tree,
-        _Options(Figures(digits).digits, _CUTS if cuts is True else int(cuts or 0), max_columns),
-    )
+    tree, most_cuts = top.tree, _CUTS if cuts is True else int(cuts or 0)
+    options = _Options(Figures(digits).digits, most_cuts, max_columns)
     deepest = int(tree.nodes["depth"][top.node]) + (_levels_that_fit(top) if depth is None else depth)
     n_leaves, gappy = tree.sum_below(tree.is_leaf), tree.gappy_columns
     blocks: list[Block] = []
-    pending, mismatch, is_cut_short = [(top, _box_at(tree, top.node))], "", False
+    pending, mismatch, is_cut_short = [(top, box_at(tree, top.node))], "", False
     while pending:
         sample, box = pending.pop()
         node, children = sample.node, sample.children()
@@ -87,13 +77,6 @@ def steps(top: Sample, depth: int | None, digits: int, cuts: bool | int, max_col
     return Steps(note, [*(Line(text, apart=True) for text in opening if text), *blocks])
 
 
-def _box_at(tree: Tree, node: int) -> Box:
-    box: Box = {}
-    for parent, child in pairwise(tree.path_to(node)):
-        box = narrowed(box, branch_conditions(tree, parent)[child - tree.children(parent).start])
-    return box
-
-
 def _node(sample: Sample, options: _Options, is_asked_for: bool) -> Iterator[Block]:
     tree, digits = sample.tree, options.digits
     if not tree.is_leaf[sample.node]:
@@ -113,16 +96,13 @@ def _levels_that_fit(top: Sample) -> int:
         if n_splits > _MOST_SPLITS:
             break
         # The children of neighbouring nodes are consecutive.
-        level, levels = (
-            np.arange(nodes["first_child"][splits[0]], top.tree.children(splits[-1]).stop),
-            levels + 1,
-        )
+        level = np.arange(nodes["first_child"][splits[0]], top.tree.children(splits[-1]).stop)
+        levels += 1
     return levels
 
 
 def _method(top: Sample) -> str:
-    plan = top.grower.plan
-    recipe, measure = plan.recipe, MEASURES[plan.recipe.criterion][0]
+    plan, recipe = top.grower.plan, top.fit.recipe
     choice = {
         k.BY_GAIN: "highest gain",
         k.BY_RATIO: "highest gain ratio",
@@ -130,21 +110,20 @@ def _method(top: Sample) -> str:
     }[plan.rules.ranking]
     text = (
         f"{_ALGORITHMS[recipe.algorithm]}, predicting {show_text(plan.schema.target)}. A test's gain is the fall in "
-        f"{_IMPURITIES[measure]}. Each node takes the test of {choice}"
+        f"{top.measure.meaning}. Each node takes the test of {choice}"
         + (", unless looking ahead finds a better" if recipe.search == "lookahead" else "")
         + ". Figures are rounded only when printed."
     )
     if top.grower.table.weights is not None and not np.isin(top.grower.table.weights, (0, 1)).all():
         text += " Rows are counted by their weights."
-    return text + (
-        " Priors and costs reweigh the classes before tests are scored." if plan.rules.tilted else ""
-    )
+    if plan.rules.tilted:
+        text += " Priors and costs reweigh the classes before tests are scored."
+    return text
 
 
 def _work(contest: Contest, options: _Options) -> Iterator[Block]:
     sample, (_, most_cuts, max_columns) = contest.sample, options
-    measure = MEASURES[sample.grower.plan.recipe.criterion][0]
-    yield Line(measure, 1, impurity_formula(sample, sample.whole, contest.show))
+    yield Line(sample.measure.name, 1, impurity_formula(sample, sample.whole, contest.show))
     # The best columns, in the table's order; but first the node's own test, if the gains did not choose it.
     first = contest.own if contest.own is not contest.best else None
     for entry in sorted(contest.entries[:max_columns], key=lambda entry: (entry is not first, entry.index)):
@@ -163,7 +142,7 @@ def _average(contest: Contest) -> Iterator[Block]:
     if len(gains) > 1:
         total, mean = join_terms(list(map(contest.show, gains)), "+"), contest.show(float(np.mean(gains)))
         yield Line("Average gain", 1, f"1/{len(gains)} × ({total}) = {mean}")
-    valid = [each for each in contest.rivals if each.code < k.PENALISED]
+    valid = [each for each in contest.rivals if each.is_valid]
     if many := [show_text(each.figures.column) for each in valid if is_many_valued[each.index]]:
         yield Line(f"The average leaves out {listed(many)}, with many levels for so few rows.", 1)
 
@@ -174,14 +153,9 @@ def _choice(contest: Contest) -> str:
     choice, figure = f"Split on {own.title}", contest.show(contest.score(own))
     if contest.overruler == k.GREEDY and own is best:
         if len(contest.tied) == 1:
-            among = (
-                " among those of at least average gain"
-                if any(
-                    each.code == k.BELOW_AVERAGE and contest.score(each) > contest.score(own)
-                    for each in contest.rivals
-                )
-                else ""
-            )
+            barred = (each for each in contest.rivals if each.code == k.BELOW_AVERAGE)
+            is_outscored = any(contest.score(each) > contest.score(own) for each in barred)
+            among = " among those of at least average gain" if is_outscored else ""
             return f"{choice}: its {merit} of {figure} is the highest{among}."
         names = listed([show_text(each.figures.column) for each in contest.tied])
         tie = f"{len(contest.tied)}-way tie at a {merit} of {figure}"

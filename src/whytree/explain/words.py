@@ -1,26 +1,36 @@
 """Figures and lists, as people read them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from whytree.data.schema import Schema, show_text
+from whytree.data.schema import Schema
+from whytree.errors import DataError
 from whytree.kernels.records import Floats
-from whytree.tree.text import show_count
+from whytree.tree.structure import TIE
+from whytree.tree.text import class_name, show_count
 
 MOST_CLASSES = 6  # With more at a node, the rarest are summed up.
 
-# Per criterion: what its impurity is called, and what a node answers with.
+
+class Measure(NamedTuple):
+    """The words for a criterion."""
+
+    name: str  # Of its impurity, as a heading.
+    meaning: str
+    centre: str = ""  # What a node of a regression tree answers with.
+
+
 MEASURES = {
-    "entropy": ("Entropy", ""),
-    "gain_ratio": ("Entropy", ""),
-    "gini": ("Gini", ""),
-    "squared_error": ("Squared error", "Mean"),
-    "absolute_error": ("Absolute error", "Median"),
-    "poisson": ("Half deviance", "Mean"),
+    "entropy": Measure("Entropy", "entropy, in bits"),
+    "gain_ratio": Measure("Entropy", "entropy, in bits"),
+    "gini": Measure("Gini", "Gini impurity"),
+    "squared_error": Measure("Squared error", "the mean squared distance from the mean", "mean"),
+    "absolute_error": Measure("Absolute error", "the mean distance from the median", "median"),
+    "poisson": Measure("Half deviance", "half the mean Poisson deviance", "mean"),
 }
 
 
@@ -33,7 +43,7 @@ class Figures:
 
     def __post_init__(self) -> None:
         if not isinstance(self.digits, int | np.integer) or not 0 <= self.digits <= 15:
-            raise ValueError(f"digits must be a whole number from 0 to 15, not {self.digits!r}.")
+            raise DataError(f"digits must be a whole number from 0 to 15, not {self.digits!r}.")
 
     def __call__(self, number: float) -> str:
         size = self.size or 1.0
@@ -47,15 +57,6 @@ class Figures:
         if 0 < weight < 1:
             return f"{weight:.{digits}g}"
         return f"{weight:.{digits}f}".rstrip("0").rstrip(".")
-
-
-def check_count(name: str, count: Any) -> None:
-    if count is not None and (not isinstance(count, int | np.integer) or count < 0):
-        raise ValueError(f"{name} must be a whole number from 0 up, not {count!r}.")
-
-
-def counted(number: float, noun: str, plural: str = "") -> str:
-    return f"{show_count(number)} {noun if show_count(number) == '1' else plural or noun + 's'}"
 
 
 def listed(items: Sequence[str], most: int = 8) -> str:
@@ -76,19 +77,22 @@ def clipped(text: str, longest: int = 48) -> str:
     return text if len(text) <= longest or last < 0 else f"{text[:last]}, ...{text[text.rfind('}') :]}"
 
 
-def class_name(schema: Schema, label: Any) -> str:
-    assert schema.classes is not None
-    return show_text(schema.classes[label])
+def by_class(schema: Schema, amounts: Floats, show: Callable[[float], str] = show_count) -> str:
+    """``no 5, yes 9``; or if classes end in digits, ``0 (5), 1 (9)``. Among many, only the commonest are named."""
+    named, rest = np.arange(len(amounts)), np.arange(0)
+    if len(amounts) > MOST_CLASSES:
+        named = np.argsort(-amounts, kind="stable")[: np.count_nonzero(amounts)]
+    if len(named) > MOST_CLASSES:
+        named, rest = np.split(named, [MOST_CLASSES - 1])
+    parts = [(class_name(schema, at), amounts[at]) for at in named]
+    parts += [(f"{len(rest)} other classes", amounts[rest].sum())] * bool(len(rest))
+    form = "{} ({})" if any(name[-1].isdigit() for name, _ in parts) else "{} {}"
+    return ", ".join(form.format(name, show(amount)) for name, amount in parts)
 
 
-def by_class(schema: Schema, amounts: Floats, show: Any = show_count) -> str:
-    """``no 5, yes 9``. Among many classes, only the commonest are named."""
-    if len(amounts) <= MOST_CLASSES:
-        return ", ".join(f"{class_name(schema, at)} {show(amount)}" for at, amount in enumerate(amounts))
-    order = np.argsort(-amounts, kind="stable")[: np.count_nonzero(amounts)]
-    named, rest = (order, order[:0]) if len(order) <= MOST_CLASSES else np.split(order, [MOST_CLASSES - 1])
-    parts = [f"{class_name(schema, at)} {show(amounts[at])}" for at in named]
-    return ", ".join(parts + [f"{len(rest)} other classes {show(amounts[rest].sum())}"] * bool(len(rest)))
+def likeliest(schema: Schema, probabilities: Floats) -> list[str]:
+    """The likeliest class, or those that are tied."""
+    return [class_name(schema, at) for at in np.flatnonzero(probabilities >= probabilities.max() - TIE)]
 
 
 def percent(share: float) -> str:

@@ -1,1 +1,5 @@
-"""A tree in other languages. Each export predicts what the model predicts, or refuses and says why."""
+"""A tree in other languages. Each export predicts what the model predicts, or refuses and says why.
+
+``sql`` (with ``dialects``), ``python``, ``onnx``, ``pmml`` and ``dot`` each write one format.
+``splits`` gives them the routing rule as data, and ``writing`` has what else they share.
+"""

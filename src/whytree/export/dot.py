@@ -3,8 +3,9 @@
 import textwrap
 
 from whytree.data.schema import show_text
+from whytree.errors import check_count
 from whytree.export.writing import origin
-from whytree.tree.conditions import branch_conditions
+from whytree.tree.conditions import walk_as_shown
 from whytree.tree.structure import Tree
 from whytree.tree.text import show_answer, show_support
 
@@ -12,6 +13,7 @@ _WIDTH = 40
 
 
 def to_dot(tree: Tree, max_depth: int | None = None) -> str:
+    check_count("max_depth", max_depth)
     lines = [
         f"// {origin(tree)}",
         "digraph tree {",
@@ -20,20 +22,17 @@ def to_dot(tree: Tree, max_depth: int | None = None) -> str:
         '  edge [fontname="Helvetica"];',
     ]
     sizes = tree.sum_below(tree.is_leaf)
-    for node in tree.walk(0, max_depth):
-        record, support = tree.nodes[node], show_support(tree, node)
-        if tree.is_leaf[node] or record["depth"] == max_depth:
+    for node, branches in walk_as_shown(tree, max_depth):
+        record, answer, support = tree.nodes[node], show_answer(tree, node), show_support(tree, node)
+        if not branches:
             folded = [] if tree.is_leaf[node] else [f"... {sizes[node]:.0f} leaves"]
-            label = _label(show_answer(tree, node), support, *folded)
-            lines.append(f'  {node} [label={label}, fillcolor="#e3eef9"];')
+            lines.append(f'  {node} [label={_label(answer, support, *folded)}, fillcolor="#e3eef9"];')
             continue
-        conditions = branch_conditions(tree, node)
-        label = _label(f"{show_text(conditions[0].column.name)}?", f"{show_answer(tree, node)}: {support}")
+        label = _label(f"{show_text(tree.schema.names[record['column']])}?", f"{answer}: {support}")
         lines.append(f"  {node} [label={label}];")
-        for child, condition in zip(tree.children(node), conditions, strict=True):
-            lines.append(
-                f"  {node} -> {child} [label={_label(condition.predicate(gaps=record['missing'] > 0))}];"
-            )
+        for child, condition in branches.items():
+            label = _label(condition.predicate(gaps=record["missing"] > 0))
+            lines.append(f"  {node} -> {child} [label={label}];")
     return "\n".join([*lines, "}", ""])
 
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from whytree.data.schema import Column
 from whytree.errors import DataError, import_extra
-from whytree.export.splits import Split, in_microseconds, is_cut, split_at, spreads_rows
-from whytree.export.writing import SPELLING, check_text, for_doubles, free, origin, typed, unused
+from whytree.export.splits import Split, in_microseconds, is_cut, split_at
+from whytree.export.writing import SPELLING, check_text, for_doubles, free_name, free_prefix, origin, typed
 from whytree.kernels.records import SPREAD
 from whytree.tree.conditions import Condition
 from whytree.tree.structure import TIE, Tree
@@ -114,18 +114,15 @@ class _Graph:
         default = onnx.numpy_helper.from_array(np.array([-1], np.int64))
         return self("LabelEncoder", given, keys_tensor=keys, values_tensor=values, default_tensor=default)
 
-    def repeat(self, value: Any, shape: str) -> str:
-        return self("Expand", value, shape)
-
 
 def to_onnx(tree: Tree) -> Any:
     schema, classes = tree.schema, tree.schema.classes
     if tree.answers.nbytes + 4 * _STATE.itemsize * len(tree) > _LARGEST:
         raise DataError("This tree would pass ONNX's limit of 2 GiB. Set max_leaf_nodes, or prune it.")
     names = [check_text(name, r"\A\Z", "ONNX") for name in schema.names]
-    graph = _Graph(unused("whytree", names), [])
+    graph = _Graph(free_prefix("whytree", names), [])
     inputs = [_declare(column.name, _input_type(column), "rows") for column in schema.columns]
-    prediction, probabilities = (free(name, names) for name in ("prediction", "probabilities"))
+    prediction, probabilities = (free_name(name, names) for name in ("prediction", "probabilities"))
     n_rows = graph("Shape", names[(tree.tested_columns or [0])[0]])
     answers = _answers(graph, tree, n_rows)
     if classes is None:
@@ -155,10 +152,10 @@ def to_onnx(tree: Tree) -> Any:
 
 def _answers(graph: _Graph, tree: Tree, n_rows: str) -> str:
     """A row per row: the probability of each class, or the predicted number."""
-    states = graph.repeat(0, n_rows)
+    states = graph("Expand", 0, n_rows)
     if not tree.tested_columns:
         return graph("Gather", tree.answers, states)
-    start = [graph("Range", 0, graph("Squeeze", n_rows), 1), states, graph.repeat(1.0, n_rows)]
+    start = [graph("Range", 0, graph("Squeeze", n_rows), 1), states, graph("Expand", 1.0, n_rows)]
     # Column after column, so that a cell is at its column's offset plus its row. Stacking checks their lengths.
     columns = [graph("Unsqueeze", _encode(graph, tree.schema.columns[at]), [0]) for at in tree.tested_columns]
     cells = graph("Reshape", graph("Concat", *columns, axis=0), [-1])
@@ -166,11 +163,11 @@ def _answers(graph: _Graph, tree: Tree, n_rows: str) -> str:
     rows, leaves, shares = ends = [graph.prefix + name for name in ("rows", "leaves", "shares")]
     graph.add("Loop", ["", True, *start], ends, body=body)
     answers = graph("Gather", tree.answers, leaves)
-    if not spreads_rows(tree):
+    if not tree.spreads_rows:
         return answers
     parts = graph("Mul", answers, graph("Unsqueeze", shares, [1]))
     places = graph("Expand", graph("Unsqueeze", rows, [1]), graph("Shape", parts))
-    zeros = graph.repeat(0.0, graph("Concat", n_rows, [tree.answers.shape[1]], axis=0))
+    zeros = graph("Expand", 0.0, graph("Concat", n_rows, [tree.answers.shape[1]], axis=0))
     return graph("ScatterElements", zeros, places, parts, axis=0, reduction="add")
 
 
@@ -199,7 +196,7 @@ def _step(graph: _Graph, tree: Tree, cells: str, n_rows: str) -> Any:
         following = graph("Where", graph("Less", listed, 0), following, listed)
     moved = graph("NonZero", graph("Sub", following, states))
     moving = graph("Greater", graph("Size", moved), 0)
-    if spreads_rows(tree):
+    if tree.spreads_rows:
         forks = graph("Reshape", graph("NonZero", graph("GatherElements", table["twin"] >= 0, states)), [-1])
         forked_rows, forked, forked_shares = (graph("GatherElements", each, forks) for each in given[2:])
         sent = graph("Mul", forked_shares, graph("GatherElements", table["sent"], forked))

@@ -16,17 +16,17 @@ import numpy as np
 from whytree import __version__
 from whytree.data.schema import Column
 from whytree.errors import DataError
-from whytree.export.splits import Split, comparison, in_microseconds, is_cut, split_at, spreads_rows
+from whytree.export.splits import Split, comparison, in_microseconds, is_cut, split_at
 from whytree.export.writing import (
     SPELLING,
     Pieces,
     check_text,
     for_doubles,
-    free,
+    free_name,
+    free_prefix,
     origin,
     typed,
     unfold,
-    unused,
 )
 from whytree.kernels.records import Floats
 from whytree.tree.conditions import Condition, branch_conditions
@@ -84,13 +84,14 @@ def _number(number: float) -> str:
 class _Writer:
     def __init__(self, tree: Tree) -> None:
         self.tree, schema = tree, tree.schema
-        self.target = free(schema.target or "y", schema.names)
+        self.target = free_name(schema.target or "y", schema.names)
         self.taken = [*schema.names, self.target]
-        self.prefix = unused("tree", self.taken)
+        self.prefix = free_prefix("tree", self.taken)
         self.form, self.labels = (
             ("number", []) if schema.classes is None else typed(schema.classes.tolist(), self.target)
         )
         is_whole = self.labels and all(type(label) is int for label in self.labels)
+        self.optype = "categorical" if self.labels else "continuous"
         self.label_type = "integer" if is_whole else _TYPES[self.form]
         self.derived: list[str] = []
         self.coded, self.present = cache(self._coded), cache(self._present)
@@ -100,18 +101,17 @@ class _Writer:
         tree = self.tree
         columns = [tree.schema.columns[at] for at in tree.tested_columns]
         root, probabilities = (
-            self._fractional() if spreads_rows(tree) else (unfold(self._node(0, "<True/>")), [])
+            self._fractional() if tree.spreads_rows else (unfold(self._node(0, "<True/>")), [])
         )
         mining = [
             _element("MiningField", name=each.name, invalidValueTreatment=_treatment(each))
             for each in columns
         ]
+        mining.append(_element("MiningField", name=self.target, usageType="target"))
         model = _block(
             "TreeModel",
             [
-                _block(
-                    "MiningSchema", [*mining, _element("MiningField", name=self.target, usageType="target")]
-                ),
+                _block("MiningSchema", mining),
                 _block("Output", self._outputs(probabilities)),
                 *([_block("LocalTransformations", self.derived)] if self.derived else []),
                 root,
@@ -120,8 +120,9 @@ class _Writer:
             missingValueStrategy="none" if probabilities else "defaultChild",
         )
         values = [_element("Value", value=label) for label in self.labels]
-        optype = "categorical" if self.labels else "continuous"
-        target = _element("DataField", *values, name=self.target, optype=optype, dataType=self.label_type)
+        target = _element(
+            "DataField", *values, name=self.target, optype=self.optype, dataType=self.label_type
+        )
         application = _element("Application", name="whytree", version=__version__)
         parts = [
             _element("Header", application, description=f"{origin(tree)} {_USAGE} {SPELLING}"),
@@ -132,14 +133,13 @@ class _Writer:
         return f'<?xml version="1.0" encoding="UTF-8"?>\n{pmml}\n'
 
     def _outputs(self, probabilities: list[str]) -> Iterable[str]:
-        optype = "categorical" if self.labels else "continuous"
-        name = free("prediction", self.taken)
+        name = free_name("prediction", self.taken)
         yield _element(
-            "OutputField", name=name, optype=optype, dataType=self.label_type, feature="predictedValue"
+            "OutputField", name=name, optype=self.optype, dataType=self.label_type, feature="predictedValue"
         )
         for at, label in enumerate(self.labels):
             about = {
-                "name": free(f"probability({label})", self.taken),
+                "name": free_name(f"probability({label})", self.taken),
                 "optype": "continuous",
                 "dataType": "double",
             }

@@ -41,10 +41,6 @@ def split_at(tree: Tree, node: int) -> Split:
     return Split(children, tests, gap, shares)
 
 
-def spreads_rows(tree: Tree) -> bool:
-    return bool((tree.nodes["gap"][~tree.is_leaf] == SPREAD).any())
-
-
 def comparison(condition: Condition) -> tuple[str, float]:
     """A cut's sign and threshold. The threshold is finite, since several formats have no infinity."""
     sign, threshold = ("<=", condition.high) if condition.low is None else (">", condition.low)

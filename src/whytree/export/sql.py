@@ -14,8 +14,8 @@ import numpy as np
 from whytree.data.schema import Column
 from whytree.errors import DataError, did_you_mean
 from whytree.export.dialects import Dialect, find_dialect
-from whytree.export.splits import Split, comparison, is_cut, split_at, spreads_rows
-from whytree.export.writing import SPELLING, Pieces, origin, typed, unfold, unused
+from whytree.export.splits import Split, comparison, is_cut, split_at
+from whytree.export.writing import SPELLING, Pieces, free_prefix, origin, typed, unfold
 from whytree.kernels.records import SPREAD, Floats
 from whytree.tree.conditions import Condition
 from whytree.tree.structure import TIE, Tree
@@ -66,13 +66,13 @@ class _Writer:
 
     def number(self, answers: Floats) -> str:
         whole = self.whole([self.dialect.double(answer) for answer in answers.tolist()])
-        return f"COALESCE({whole},\n{self.blend(answers, self.room)})" if spreads_rows(self.tree) else whole
+        return f"COALESCE({whole},\n{self.blend(answers, self.room)})" if self.tree.spreads_rows else whole
 
     def label(self, classes: list[Any]) -> str:
         tree, dialect = self.tree, self.dialect
         labels = [dialect.literal(label) for label in typed(classes, tree.schema.target)[1]]
         whole = self.whole([labels[label] for label in tree.labels.tolist()])
-        if not spreads_rows(tree):
+        if not tree.spreads_rows:
             return whole
         merits, tie = tree.merits(tree.answers), dialect.double(TIE)
         if len(classes) <= 2:
@@ -84,9 +84,8 @@ class _Writer:
                 f"{len(classes):,}. Export one class's probability, or fit CART, which keeps rows whole."
             )
         sums = [self.blend(merit, self.room - _SUBQUERIES) for merit in merits.T]
-        return (
-            f"COALESCE({whole},\n{dialect.first_best(sums, labels, tie, unused('merit', tree.schema.names))})"
-        )
+        best = dialect.first_best(sums, labels, tie, free_prefix("merit", tree.schema.names))
+        return f"COALESCE({whole},\n{best})"
 
     # Conditions
 
@@ -94,11 +93,8 @@ class _Writer:
         """How to read a column that has levels, and their literals."""
         column = self.tree.schema.columns[index]
         form, levels = typed(column.levels, column.name)
-        name = self.dialect.identifier(column.name)
-        value = {"text": self.dialect.as_text, "boolean": self.dialect.as_boolean}.get(form, "{}").format(
-            name
-        )
-        return value, [self.dialect.literal(level) for level in levels]
+        reading = {"text": self.dialect.as_text, "boolean": self.dialect.as_boolean}.get(form, "{}")
+        return reading.format(self.dialect.identifier(column.name)), list(map(self.dialect.literal, levels))
 
     def meets(self, condition: Condition) -> str:
         """True if the row meets the condition, and otherwise false or NULL."""
@@ -181,9 +177,8 @@ class _Writer:
         counts = tree.sum_below(tree.is_leaf & (amounts != 0)) > 0  # Most leaves hold few of the classes.
         if not counts[0]:
             return double(0.0)
-        subtrees: dict[
-            int, list[int]
-        ] = {}  # Per split, the branches to its splits that count, deepest first.
+        # Per split, the branches to its splits that count, deepest first.
+        subtrees: dict[int, list[int]] = {}
         needs: dict[int, int] = {}  # Per split, the least nesting that its sum can be written in.
         for node in np.flatnonzero(counts & ~tree.is_leaf)[::-1].tolist():
             children = tree.children(node)
@@ -231,7 +226,7 @@ class _Writer:
 
     def _check(self, nesting: int, room: int) -> None:
         if nesting > room:
-            cure = ", or fit CART, which keeps rows whole" if spreads_rows(self.tree) else ""
+            cure = ", or fit CART, which keeps rows whole" if self.tree.spreads_rows else ""
             raise DataError(
                 f"This tree, {self.tree.depth:,} deep, would pass {self.dialect.name}'s limit on nested expressions: "
                 f"it needs {nesting:,} levels, and there is room for {room:,}. Set max_depth or prune it{cure}. "

@@ -8,6 +8,7 @@ from whytree import __version__
 from whytree.data.schema import Column
 from whytree.errors import DataError
 from whytree.tree.structure import Tree
+from whytree.tree.text import counted
 
 Pieces: TypeAlias = Iterator["str | Pieces"]
 Form = Literal["boolean", "number", "text"]
@@ -33,7 +34,7 @@ def unfold(pieces: Pieces) -> str:
 
 
 def origin(tree: Tree) -> str:
-    leaves = f"{tree.n_leaves:,} {'leaf' if tree.n_leaves == 1 else 'leaves'}"
+    leaves = counted(tree.n_leaves, "leaf", "leaves")
     return f"A decision tree with {leaves}, exported by whytree {__version__}."
 
 
@@ -71,14 +72,14 @@ def check_text(text: str, forbidden: str, language: str) -> str:
     return text
 
 
-def free(name: str, taken: Sequence[str]) -> str:
+def free_name(name: str, taken: Sequence[str]) -> str:
     """The name of an output, changed only if a column has it."""
     while name in taken:
         name += "_"
     return name
 
 
-def unused(name: str, taken: Iterable[str]) -> str:
+def free_prefix(name: str, taken: Iterable[str]) -> str:
     """A start for names of our own, that none of the user's begins with."""
     folded = [each.casefold() for each in taken]
     while any(each.startswith(name) for each in folded):

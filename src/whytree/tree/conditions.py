@@ -1,7 +1,9 @@
 """What a row must be like to take a branch. Text, rules, pictures and exports all read tests through this."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from whytree.tree.structure import Tree
 _LONGEST_LIST = 6  # A longer list of levels is given by its complement, if that is shorter.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Condition:
     """A set of one column's values.
 
@@ -50,14 +52,16 @@ class Condition:
         """Which of the column's encoded values meet the condition."""
         values = np.asarray(values, np.float64)
         is_gap = np.isnan(values)
-        met = ~is_gap if self.known else np.zeros_like(is_gap)
+        met: Flags = ~is_gap if self.known else np.zeros_like(is_gap)
         if self.levels or not self.negated:
             met &= np.isin(values, list(self.levels), invert=self.negated)
         if self.low is not None:
             met &= values > self.low
         if self.high is not None:
             met &= values <= self.high
-        return met | is_gap if self.gaps else met
+        if self.gaps:
+            met |= is_gap
+        return met
 
     def holds_value(self, value: float) -> bool:
         """``holds`` for one value, without an array's overhead."""
@@ -65,6 +69,12 @@ class Condition:
             return self.gaps
         is_within = (self.low is None or value > self.low) and (self.high is None or value <= self.high)
         return bool(self.known and is_within and (value in self.levels) != self.negated)
+
+    def with_gaps(self, gaps: bool) -> "Condition":
+        # A large tree has thousands of these, and ``replace`` takes three times as long.
+        return Condition(
+            self.index, self.column, self.low, self.high, self.levels, self.negated, self.known, gaps
+        )
 
     def __and__(self, other: "Condition") -> "Condition":
         """Both conditions, on the same column, as one."""
@@ -87,12 +97,12 @@ class Condition:
             return "is missing" if self.gaps else "is impossible"
         if self.holds_all_known:
             return "is anything" if self.gaps else "is not missing"
-        show = self.column.show
         if self.column.has_levels:
             text = self._list_levels()
         else:
-            limits = ((">", self.low), ("<=", self.high))
-            text = " and ".join(f"{sign} {show(limit)}" for sign, limit in limits if limit is not None)
+            above = "" if self.low is None else f"> {self.column.show(self.low)}"
+            up_to = "" if self.high is None else f"<= {self.column.show(self.high)}"
+            text = f"{above} and {up_to}" if above and up_to else above or up_to
         return f"{text} or missing" if gaps and self.gaps else text
 
     def text(self, *, gaps: bool = True) -> str:
@@ -120,6 +130,7 @@ Box = dict[int, Condition]  # Conditions that all hold, by column.
 
 
 def narrowed(box: Box, condition: Condition) -> Box:
+    """A new box, in which one more condition holds."""
     return {**box, condition.index: box[condition.index] & condition if condition.index in box else condition}
 
 
@@ -128,7 +139,7 @@ def as_shown(condition: Condition, possible: Box) -> tuple[Condition, Box]:
     if condition.column.kind != "category":
         return condition, possible
     below = narrowed(possible, condition)
-    shown = replace(below[condition.index], gaps=condition.gaps)
+    shown = below[condition.index].with_gaps(condition.gaps)
     return (shown if shown.known and not condition.holds_all_known else condition), below
 
 
@@ -159,17 +170,17 @@ def branch_conditions(tree: Tree, node: int) -> list[Condition]:
 
     A row meets at most one. It meets none only if the node spreads it, or asks its surrogates.
     """
-    record = tree.nodes[node]
     if tree.is_leaf[node]:
         return []
+    record = tree.nodes[node]
     conditions = conditions_of(record, tree.schema.columns[record["column"]], tree.levels)
     gap = int(record["gap"])
     if gap >= 0 and record["n_surrogates"] == 0:
-        conditions[gap] = replace(conditions[gap], gaps=True)
-        n_listed = sum(len(each.levels) for each in conditions)
-        if record["high"] > record["low"] and n_listed < len(conditions[gap].column.levels):
+        conditions[gap] = taker = conditions[gap].with_gaps(True)
+        is_subset = record["high"] > record["low"]
+        if is_subset and sum(len(each.levels) for each in conditions) < len(taker.column.levels):
             # Levels that no training row brought here go with the gaps.
-            conditions[gap] = replace(conditions[gap], levels=conditions[1 - gap].levels, negated=True)
+            conditions[gap] = replace(taker, levels=conditions[1 - gap].levels, negated=True)
     return conditions
 
 
@@ -179,3 +190,22 @@ def surrogate_conditions(tree: Tree, node: int) -> list[list[Condition]]:
         conditions_of(test, tree.schema.columns[test["column"]], tree.levels)[:: -1 if test["flip"] else 1]
         for test in tree.surrogates_of(node)
     ]
+
+
+def box_at(tree: Tree, node: int) -> Box:
+    """The conditions on the way to a node, merged by column."""
+    box: Box = {}
+    for parent, child in pairwise(tree.path_to(node)):
+        box = narrowed(box, branch_conditions(tree, parent)[child - tree.children(parent).start])
+    return box
+
+
+def walk_as_shown(tree: Tree, max_depth: int | None) -> Iterator[tuple[int, dict[int, Condition]]]:
+    """Each node in reading order, with a condition ``as_shown`` for each child. Those at ``max_depth`` have none."""
+    possible: dict[int, Box] = {0: {}}
+    for node in tree.walk(0, max_depth):
+        box, shown = possible.pop(node), {}
+        if tree.nodes["depth"][node] != max_depth:
+            for child, branch in zip(tree.children(node), branch_conditions(tree, node), strict=True):
+                shown[child], possible[child] = as_shown(branch, box)
+        yield node, shown

@@ -13,7 +13,7 @@ import numpy as np
 
 from whytree.data.schema import Schema
 from whytree.errors import DataError
-from whytree.kernels.records import CUT, LEAF, SUBSET, Flags, Floats, Ints, Records
+from whytree.kernels.records import CUT, LEAF, SPREAD, SUBSET, Flags, Floats, Ints, Records
 from whytree.kernels.route import breadth_first, sum_upward
 
 MOST_NODES = 20_000_000
@@ -93,6 +93,21 @@ class Tree:
     def gappy_columns(self) -> set[int]:
         """The columns that training rows lacked where they were tested."""
         return set(self.nodes["column"][self.nodes["missing"] > 0].tolist())
+
+    @cached_property
+    def spreads_rows(self) -> bool:
+        """Whether any split shares a row with a gap among its branches."""
+        return bool((self.nodes["gap"][~self.is_leaf] == SPREAD).any())
+
+    @cached_property
+    def deviations(self) -> Floats:
+        """Per node of a regression tree: its targets' standard deviation, or NaN if that is not known."""
+        weights, _, squares = self.totals.T
+        # scikit-learn keeps no sums of squares under its other criteria.
+        is_kept = not squares[0] == 0 < self.nodes["impurity"][0]
+        return np.asarray(
+            np.sqrt(np.maximum(squares, 0) / np.where(is_kept & (weights > 0), weights, np.nan))
+        )
 
     @cached_property
     def answers(self) -> Floats:

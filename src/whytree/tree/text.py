@@ -1,7 +1,11 @@
-"""The tree as indented text."""
+"""The tree as indented text, and the words for its counts and answers that every reader of a tree shares."""
 
-from whytree.data.schema import show_text
-from whytree.tree.conditions import Box, as_shown, branch_conditions
+import math
+from typing import Any
+
+from whytree.data.schema import Schema, show_text
+from whytree.errors import check_count
+from whytree.tree.conditions import walk_as_shown
 from whytree.tree.structure import Tree
 
 _DEEPEST_INDENT = 40  # Deeper lines give their depth instead, or a chain's text would grow as its square.
@@ -12,11 +16,14 @@ def show_count(weight: float) -> str:
     return f"{weight:.2f}".rstrip("0").rstrip(".") if weight >= 0.005 or weight == 0 else f"{weight:.1g}"
 
 
-def show_answer(tree: Tree, node: int) -> str:
-    """A node's class, or its number."""
-    if tree.schema.classes is not None:
-        return show_text(tree.schema.classes[tree.labels[node]])
-    return show_number(tree, float(tree.answers[node, 0]))
+def counted(number: float, noun: str, plural: str = "") -> str:
+    count = show_count(number)
+    return f"{count} {noun if count == '1' else plural or noun + 's'}"
+
+
+def class_name(schema: Schema, label: Any) -> str:
+    assert schema.classes is not None
+    return show_text(schema.classes[label])
 
 
 def show_number(tree: Tree, value: float) -> str:
@@ -28,45 +35,49 @@ def show_number(tree: Tree, value: float) -> str:
     return f"{value:.{min(digits, 17)}g}"
 
 
+def show_deviation(deviation: float) -> str:
+    return f"{float(f'{deviation:.3g}'):g}"
+
+
+def show_outcome(tree: Tree, outcome: Any) -> str:
+    """A predicted number, or the class of that number."""
+    return (
+        show_number(tree, float(outcome)) if tree.schema.classes is None else class_name(tree.schema, outcome)
+    )
+
+
+def show_answer(tree: Tree, node: int) -> str:
+    """A node's class, or its number."""
+    return show_outcome(tree, tree.answers[node, 0] if tree.schema.classes is None else tree.labels[node])
+
+
 def show_support(tree: Tree, node: int) -> str:
     """The training rows behind a node's answer: how many, and how many agree or how far they spread."""
     weight = float(tree.nodes["weight"][node])
-    rows = f"{show_count(weight)} row{'' if weight == 1 else 's'}"
     if weight == 0:
         return "no rows"
-    if tree.schema.classes is None:
-        if tree.totals[node, 2] == 0 < tree.nodes["impurity"][node]:
-            return rows  # scikit-learn keeps no sums of squares under its other criteria.
-        return f"{rows}, sd {float(f'{(tree.totals[node, 2] / weight) ** 0.5:.3g}'):g}"
-    return f"{show_count(tree.totals[node, tree.labels[node]])} of {rows}"
+    rows = counted(weight, "row")
+    if tree.schema.classes is not None:
+        return f"{show_count(float(tree.totals[node, tree.labels[node]]))} of {rows}"
+    deviation = float(tree.deviations[node])
+    return rows if math.isnan(deviation) else f"{rows}, sd {show_deviation(deviation)}"
 
 
 def to_text(tree: Tree, max_depth: int | None = None, node_ids: bool = False) -> str:
-    lines: list[str] = []
+    check_count("max_depth", max_depth)
+    lines, sizes = [], tree.sum_below(tree.is_leaf)
     # For each node still to come: what is drawn before it, its condition, and what is drawn before its children.
     heads = {0: ("", show_text(tree.schema.target), "")}
-    possible: dict[int, Box] = {0: {}}
-    sizes = tree.sum_below(tree.is_leaf)
-    for node in tree.walk(0, max_depth):
-        (indent, condition, below), box = heads.pop(node), possible.pop(node)
-        record = tree.nodes[node]
-        line = f"{indent}[{node}] {condition}" if node_ids else indent + condition
-        is_folded = record["depth"] == max_depth and not tree.is_leaf[node]
-        if tree.is_leaf[node] or is_folded or node == 0:
+    for node, branches in walk_as_shown(tree, max_depth):
+        (indent, text, below), record = heads.pop(node), tree.nodes[node]
+        line = f"{indent}[{node}] {text}" if node_ids else indent + text
+        if not branches or node == 0:
             line += f": {show_answer(tree, node)} ({show_support(tree, node)})"
-        lines.append(f"{line} ... {sizes[node]:.0f} leaves" if is_folded else line)
-        if tree.is_leaf[node] or is_folded:
-            continue
-        children, is_deep = tree.children(node), record["depth"] >= _DEEPEST_INDENT
-        for child, branch in zip(children, branch_conditions(tree, node), strict=True):
-            shown, possible[child] = as_shown(branch, box)
-            text, is_last = shown.text(gaps=record["missing"] > 0), child == children[-1]
-            if is_deep:
-                heads[child] = (f"{below}(depth {record['depth'] + 1}) ", text, below)
+        lines.append(line if branches or tree.is_leaf[node] else f"{line} ... {sizes[node]:.0f} leaves")
+        for child, condition in branches.items():
+            if record["depth"] >= _DEEPEST_INDENT:
+                twig, stem = f"(depth {record['depth'] + 1}) ", ""
             else:
-                heads[child] = (
-                    below + ("└─ " if is_last else "├─ "),
-                    text,
-                    below + ("   " if is_last else "│  "),
-                )
+                twig, stem = ("├─ ", "│  ") if child + 1 in branches else ("└─ ", "   ")
+            heads[child] = (below + twig, condition.text(gaps=record["missing"] > 0), below + stem)
     return "\n".join(lines)

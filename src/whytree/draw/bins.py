@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whytree.data.schema import Column
+from whytree.data.schema import DAY, Column
 from whytree.draw.text import short_number
 from whytree.kernels.records import Floats, Ints
 from whytree.tree.conditions import Condition
@@ -77,10 +77,8 @@ def bin_numbers(values: Floats, weights: Floats, column: Column, threshold: floa
                 best, binned(ends, lambda each: np.arcsinh((each - origin) / unit), True), weights
             )
     if 0 < third - first < (high - low) / 10:
-        low, high = (
-            max(low, min(cut, first - 3 * (third - first))),
-            min(high, max(cut, third + 3 * (third - first))),
-        )
+        fence = 3 * (third - first)
+        low, high = max(low, min(cut, first - fence)), min(high, max(cut, third + fence))
         best = _clearer(best, binned(_round_out(low, high, high - low), np.asarray), weights)
     return best
 
@@ -115,7 +113,7 @@ def _show(column: Column, value: float) -> str:
     if column.kind == "number":
         return short_number(value, 15)
     # Rounding outward may have left the calendar.
-    day = 1 if column.kind == "date" else 86_400e6
+    day = 1 if column.kind == "date" else DAY
     return column.show(min(max(value, -719_162 * day), 2_932_896 * day))[:19]
 
 
@@ -134,15 +132,13 @@ def bin_levels(codes: Ints, weights: Floats, branches: list[Condition]) -> tuple
     owners: list[int] = []
     for side, levels in enumerate(sides):
         room = max(_MOST_BARS // 2, _MOST_BARS - (len(present) - len(levels)))
-        own = (
-            levels
-            if len(levels) <= room
-            else np.sort(levels[np.argsort(-totals[levels], kind="stable")[: room - 1]])
-        )
+        own = levels
+        if len(levels) > room:
+            own = np.sort(levels[np.argsort(-totals[levels], kind="stable")[: room - 1]])
         bar_of[levels] = len(names) + len(own)
         bar_of[own] = len(names) + np.arange(len(own))
-        names += [column.show(code) for code in own] + [f"{len(levels) - len(own):,} others"] * (
-            len(own) < len(levels)
-        )
+        names += [column.show(code) for code in own]
+        if len(own) < len(levels):
+            names.append(f"{len(levels) - len(own):,} others")
         owners += [side] * (len(names) - len(owners))
     return bar_of[codes], names, owners
