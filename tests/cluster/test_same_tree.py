@@ -65,6 +65,14 @@ def test_a_table_of_counts_is_pruned_as_its_rows_written_out(tables, same, optio
     assert spread.get_n_leaves() > 2
 
 
+def test_threads_that_sift_the_opened_cells_keep_the_winners(tables, same, monkeypatch):
+    monkeypatch.setattr(opening, "worth", lambda threads, cells: threads)
+    table = tables(2, 6000)
+    for criterion, y in (("entropy", table.label), ("squared_error", table.number)):
+        recipe = Recipe.of("cart", criterion=criterion, prune=None, max_depth=5)
+        same(*both(recipe, table.X, y, budget=Tight(1 << 24, 200_000, 4)))
+
+
 LEARNERS = [
     ("cart", "gini"),
     ("cart", "entropy"),

@@ -21,9 +21,8 @@ _NO_CELLS = np.empty(0)
 class Draft:
     names: list[str]
     is_named: bool
-    values: NDArray[
-        Any
-    ]  # Every column's cells, laid out as a table's are, so that numbers are written only once.
+    # Every column's cells, laid out as a table's are, so that numbers are written only once.
+    values: NDArray[Any]
     columns: list[Cells]  # Without their values.
     huge: dict[int, Ints]  # By column, the distinct whole numbers that floats do not hold exactly.
     target: str
@@ -72,19 +71,20 @@ def make_draft(X: Any, y: Any, weights: Any, is_regression: bool, categorical: A
         labels = Cells("numbers", target_numbers(labels, target))
     elif labels.form == "numbers" and frame.n_rows:
         learn_classes(labels, target, None)  # Refuses fractions, before they are all taken for classes.
-    columns, huge = [], {}
+    values, columns, huge = np.empty((frame.n_rows, len(names)), np.float32, order="F"), [], {}
     for at, name in enumerate(names):
         cells = read_cells(frame.column(at), name)
-        columns.append(cells := cells.as_levels() if at in listed else cells)
+        cells = cells.as_levels() if at in listed else cells
         if cells.form == "numbers" and cells.values.dtype.kind in "iu":
             check_distinct(cells.values, name)
             if len(wholes := cells.values[np.abs(cells.values.astype(np.float64)) >= 2.0**53]):
                 huge[at] = np.unique(wholes)
-    is_narrow = all(cells.values.dtype == np.float32 for cells in columns)
-    values = np.empty((frame.n_rows, len(names)), np.float32 if is_narrow else np.float64, order="F")
-    for at, cells in enumerate(columns):
+        if values.dtype == np.float32 and cells.values.dtype != np.float32:
+            narrow, values = values, np.empty_like(values, np.float64)
+            values[:, :at] = narrow[:, :at]
+            del narrow
         values[:, at] = cells.values
-    columns = [replace(cells, values=_NO_CELLS) for cells in columns]
+        columns.append(replace(cells, values=_NO_CELLS))
     labels = replace(labels, values=np.array(labels.values))
     return Draft(names, frame.names is not None, values, columns, huge, target, labels, weights)
 

@@ -4,24 +4,24 @@ A node that opens many rows, as pure noise does, has its opened bins divided unt
 of them. If even that fails, its bins are searched some at a time. Nodes share their passes as far as they fit.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from whytree.cluster.passes import Finer, Passes, Probe, add
+from whytree.cluster.passes import NO_CELLS, Finer, Passes, Probe, add
 from whytree.cluster.pool import Pool, Spread
 from whytree.grow.binning import Binning, refine_bins
 from whytree.grow.crown import Bud
 from whytree.grow.histogram import Search
 from whytree.kernels.records import Flags, Floats
+from whytree.parallel import in_threads, worth
 
 _FINER = 32  # The bins that one is divided into at a time.
 _SAMPLED_PER_BIN = 4
-_WORTH_REFINING = (
-    3_000_000  # Sending and sorting more cells than this costs more than the passes that refine.
-)
+# Sending and sorting more cells than this costs more than the passes that refine.
+_WORTH_REFINING = 3_000_000
 
 
 def in_runs(sizes: Sequence[float], most: float) -> Iterator[slice]:
@@ -34,6 +34,13 @@ def in_runs(sizes: Sequence[float], most: float) -> Iterator[slice]:
         total += size
     if len(sizes):
         yield slice(start, len(sizes))
+
+
+def _joined(pieces: list[Floats]) -> Floats:
+    """Empties the list, so that the cells are not held twice."""
+    cells = np.concatenate(pieces)
+    pieces.clear()
+    return cells
 
 
 @dataclass
@@ -72,7 +79,7 @@ class Opener:
                 if some[turn.start].n_cells > self.most_cells:
                     yield self._narrow(some[turn.start])
                 else:
-                    yield from self._found([self._probe(node, node.search.is_open) for node in some[turn]])
+                    yield from self._sifted(some[turn])
             for node in some:  # They are settled, and their finer bins can go.
                 node.counts = node.search.tallies = np.empty(0)
                 node.search.binning = self.passes.binning
@@ -94,12 +101,30 @@ class Opener:
             return [np.zeros(len(count)) for count in counts]
         return self.pool.fold(partial(self.passes.count, [bud.part for bud in buds]), add, *self.spreads)
 
-    def _found(self, probes: list[Probe]) -> Iterator[Floats]:
-        pieces = [[np.empty((0, 4))] * len(probes)]
-        if any(len(probe.columns) for probe in probes):
-            pieces = list(self.pool.each(partial(self.passes.gather, probes), *self.spreads))
-        for _ in probes:
-            yield np.concatenate([own.pop(0) for own in pieces])
+    def _pieces(self, probes: list[Probe]) -> list[list[Floats]]:
+        """For each probe, the cells that it finds in each partition."""
+        if not any(len(probe.columns) for probe in probes):
+            return [[NO_CELLS] for _ in probes]
+        found = self.pool.each(partial(self.passes.gather, probes), *self.spreads)
+        return list(map(list, zip(*found, strict=True)))
+
+    def _found(self, probe: Probe) -> Floats:
+        return _joined(self._pieces([probe])[0])
+
+    def _sifted(self, nodes: list[_Node]) -> Iterable[Floats]:
+        """The crown searches its nodes one by one, so spare threads first drop all but the cells that may win."""
+        pieces = self._pieces([self._probe(node, node.search.is_open) for node in nodes])
+        threads = min(
+            worth(self.pool.budget.threads, sum(len(each) for own in pieces for each in own)), len(nodes)
+        )
+        if threads == 1:
+            return map(_joined, pieces)
+
+        def sift(at: int) -> Floats:
+            found = _joined(pieces[at])
+            return found.compress(nodes[at].search.contenders(found)[found[:, 3].astype(np.intp)], axis=0)
+
+        return in_threads(sift, range(len(nodes)), threads)
 
     def _refine(self, nodes: list[_Node]) -> None:
         """Divide some nodes' opened bins, at values sampled from them, as far as there is room."""
@@ -111,7 +136,7 @@ class Opener:
                 sampled.append(node)
                 probes.append(self._probe(node, node.search.is_open)._replace(step=step))
         binnings, asked = [], []
-        for node, sample in zip(sampled, self._found(probes), strict=True):
+        for node, sample in zip(sampled, map(_joined, self._pieces(probes)), strict=True):
             coarser = node.search.binning
             columns = coarser.firsts.searchsorted(sample[:, 3], "right") - 1
             samples = [sample[columns == at, 0] for at in range(len(coarser.columns))]
@@ -135,15 +160,15 @@ class Opener:
             self._refine([node])
             if len(node.counts) == n_bins:
                 return self._in_turns(node)
-        return next(self._found([self._probe(node, node.search.is_open)]))
+        return self._found(self._probe(node, node.search.is_open))
 
     def _in_turns(self, node: _Node) -> Floats:
         """Each turn opens some more bins, with those beside the best cuts so far."""
         opened, best = np.flatnonzero(node.search.is_open), np.zeros_like(node.search.is_open)
         for run in in_runs(node.counts[opened].tolist(), self.most_cells):
             best[opened[run]] = True
-            best = node.search.contenders(next(self._found([self._probe(node, best)])))
-        return next(self._found([self._probe(node, best)]))
+            best = node.search.contenders(self._found(self._probe(node, best)))
+        return self._found(self._probe(node, best))
 
     def _probe(self, node: _Node, is_open: Flags, binning: Binning | None = None) -> Probe:
         """A probe of some of the search's bins, or another binning's, by way of the blocks' own that hold them."""

@@ -1,6 +1,6 @@
 """What each pass of growth does to one partition, with the same ``Shard`` as in memory."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whytree.cluster.blocks import Block, values_of
+from whytree.cluster.parts import Moments, Parts, Place
 from whytree.data.features import read_only
 from whytree.grow.binning import Binning
 from whytree.grow.grower import are_whole
@@ -19,21 +20,7 @@ from whytree.kernels.impurity import loss_of
 from whytree.kernels.records import Flags, Floats, Ints, Records
 from whytree.tree.structure import Tree
 
-Parts = Mapping[int, Part]  # A partition's rows at each node that has any, by the node's serial number.
-_NO_ROWS = Part(np.empty(0, np.int32), np.empty((0, 2)))
-_NO_CELLS = np.empty((0, 4))
-
-
-class Place(NamedTuple):
-    """Where a node's rows are in every partition's ``Parts``: its own, and a share of some fractional ones."""
-
-    own: int
-    gaps: int = -1
-    share: float = 0.0
-
-    def among(self, parts: Parts) -> Part:
-        part = parts.get(self.own, _NO_ROWS)
-        return part.with_share(parts[self.gaps], self.share) if self.gaps in parts else part
+NO_CELLS = np.empty((0, 4))
 
 
 class Finer(NamedTuple):
@@ -53,8 +40,8 @@ class Probe(NamedTuple):
     step: int = 1
     finer: list[Finer] | None = None  # For each of the columns, if its cells are to be binned anew.
 
-    def among(self, parts: Parts) -> Part:
-        return Part(*(np.ascontiguousarray(array[:: self.step]) for array in self.place.among(parts)))
+    def among(self, parts: Parts, block: Block) -> Part:
+        return Part(*(np.ascontiguousarray(array[:: self.step]) for array in parts.at(self.place, block.y)))
 
 
 class Division(NamedTuple):
@@ -72,15 +59,6 @@ class Twig(NamedTuple):
     start: Start
 
 
-class Moments(NamedTuple):
-    """A ``Summary`` that can be merged."""
-
-    totals: Floats
-    n_rows: int
-    # What a numeric target's mean lost in rounding. Near 1e9 that would spoil the sum of squares.
-    residue: float = 0.0
-
-
 @dataclass(frozen=True, eq=False)
 class Passes:
     """Each method takes its own arguments, and then a partition's values, block and parts."""
@@ -88,18 +66,23 @@ class Passes:
     plan: Plan
     binning: Binning
 
-    def summarise(self, first: int, held: Any, block: Block, parts: Parts) -> dict[int, Moments]:
-        """Of every part from a serial number on."""
-        shard, found = Shard(self.plan, self.binning, values_of(held), block.bins), {}
-        for serial, part in parts.items():
-            if serial >= first:
-                totals, residue = shard.summarise(part).totals, 0.0
-                if self.plan.schema.classes is None:
-                    residue = float(
-                        np.einsum("n,n", part.targets[:, 0] - totals[1], part.targets[:, 1]) / totals[0]
-                    )
-                found[serial] = Moments(totals, len(part.rows), residue)
-        return found
+    def plant(self, choose: Callable[[Any, Block], Part], held: Any, block: Block) -> Parts:
+        """The chosen rows, at node 0."""
+        part = choose(held, block)
+        if not len(part.rows):
+            return Parts.of({}, {})
+        weights = None if (part.targets[:, 1] == 1).all() else part.targets[:, 1]
+        return Parts.of({0: (part.rows, weights)}, {0: self._moments(self._shard(held, block), part)})
+
+    def _shard(self, held: Any, block: Block) -> Shard:
+        return Shard(self.plan, self.binning, values_of(held), block.bins)
+
+    def _moments(self, shard: Shard, part: Part) -> Moments:
+        totals = shard.summarise(part).totals
+        if self.plan.schema.classes is not None:
+            return Moments(totals, len(part.rows))
+        residue = np.einsum("n,n", part.targets[:, 0] - totals[1], part.targets[:, 1]) / totals[0]
+        return Moments(totals, len(part.rows), float(residue))
 
     def merge(self, first: Moments, second: Moments) -> Moments:
         totals, n_rows = first.totals + second.totals, first.n_rows + second.n_rows
@@ -124,37 +107,37 @@ class Passes:
 
     def tally(self, nodes: Sequence[tuple[Place, float]], held: Any, block: Block, parts: Parts) -> list[Any]:
         """A histogram of each node, about a centre."""
-        shard = Shard(self.plan, self.binning, values_of(held), block.bins)
+        shard = self._shard(held, block)
         return [
-            shard.tally(part, centre) if len((part := place.among(parts)).rows) else 0.0
+            shard.tally(part, centre) if len((part := parts.at(place, block.y)).rows) else 0.0
             for place, centre in nodes
         ]
 
     def count(self, places: Sequence[Place], held: Any, block: Block, parts: Parts) -> list[Any]:
         """The number of each node's rows in each bin."""
-        shard = Shard(self.plan, self.binning, values_of(held), block.bins)
-        return [_count(shard, place.among(parts)) for place in places]
+        shard = self._shard(held, block)
+        return [_count(shard, parts.at(place, block.y)) for place in places]
 
     def gather(self, probes: Sequence[Probe], held: Any, block: Block, parts: Parts) -> list[Floats]:
-        shard, found = Shard(self.plan, self.binning, values_of(held), block.bins), []
+        shard, found = self._shard(held, block), []
         for probe in probes:
-            part, pieces = probe.among(parts), [_NO_CELLS]
+            part, pieces = probe.among(parts, block), [NO_CELLS]
             if probe.finer is None and len(probe.columns):
-                pieces.append(shard.gather(part, probe.columns, probe.is_open))
+                pieces[0] = shard.gather(part, probe.columns, probe.is_open)
             for finer, own, cells, _ in _rebinned(shard, part, probe):
                 pieces.append(own.gather(cells, np.zeros(1, np.intp), finer.is_open))
                 pieces[-1][:, 3] += finer.span.start
-            found.append(np.concatenate(pieces))
+            found.append(np.concatenate(pieces) if len(pieces) > 1 else pieces[0])
         return found
 
     def tally_finer(
         self, nodes: Sequence[tuple[Probe, float, int]], held: Any, block: Block, parts: Parts
     ) -> list[Floats]:
         """For each probe, centre and number of finer bins: per bin its tally, its count, and 1 if it is mixed."""
-        shard, found = Shard(self.plan, self.binning, values_of(held), block.bins), []
+        shard, found = self._shard(held, block), []
         for probe, centre, n_bins in nodes:
             found.append(np.zeros((n_bins, len(self.plan.tilt) + 2)))
-            for finer, own, cells, is_mixed in _rebinned(shard, probe.among(parts), probe):
+            for finer, own, cells, is_mixed in _rebinned(shard, probe.among(parts, block), probe):
                 found[-1][finer.span] = np.column_stack(
                     [own.tally(cells, centre), _count(own, cells), is_mixed]
                 )
@@ -164,14 +147,16 @@ class Passes:
         self, divisions: Sequence[Division], waiting: Sequence[int], held: Any, block: Block, parts: Parts
     ) -> Parts:
         """The parts of the next level, and those of the nodes that are waiting."""
-        shard = Shard(self.plan, self.binning, values_of(held), block.bins)
-        # A copy, since a view would keep all of its level alive.
-        after = {serial: Part(*map(np.copy, parts[serial])) for serial in waiting if serial in parts}
+        shard = self._shard(held, block)
+        after, moments = {serial: parts.own(serial) for serial in waiting if serial in parts.spans}, {}
         for place, record, levels, first in divisions:
-            if len((part := place.among(parts)).rows):
-                branches = enumerate(shard.divide(part, record[0], levels), first)
-                after.update((serial, own) for serial, own in branches if len(own.rows))
-        return after
+            if len((part := parts.at(place, block.y)).rows):
+                is_weighted = parts.weights is not None or place.gaps in parts.spans
+                for serial, own in enumerate(shard.divide(part, record[0], levels), first):
+                    if len(own.rows):
+                        after[serial] = own.rows, own.targets[:, 1] if is_weighted else None
+                        moments[serial] = self._moments(shard, own)
+        return Parts.of(after, moments)
 
     def finish(
         self, twigs: Sequence[Twig], pieces: Iterator[tuple[NDArray[Any], Floats, list[int]]]
@@ -186,11 +171,8 @@ class Passes:
                 here, there = slice(start, start + size), slice(cursors[at], cursors[at] + size)
                 values[there], targets[there] = own_values[here], own_targets[here]
                 start, cursors[at] = here.stop, there.stop
-        bins, is_mixed = self.binning.apply(read_only(values))
-        shard, rows = (
-            Shard(self.plan, self.binning, read_only(values), bins),
-            np.arange(ends[-1], dtype=np.int32),
-        )
+        bins, is_mixed = self.binning.apply(values := read_only(values))
+        shard, rows = Shard(self.plan, self.binning, values, bins), np.arange(ends[-1], dtype=np.int32)
         is_whole = are_whole(targets[:, 1])
         spans = [slice(end - twig.n_rows, end) for twig, end in zip(twigs, ends, strict=True)]
         return [
@@ -211,9 +193,11 @@ def _rebinned(shard: Shard, part: Part, probe: Probe) -> Iterator[tuple[Finer, S
             yield finer, Shard(shard.plan, finer.binning, values, bins), cells, is_mixed
 
 
-def extract(twigs: Sequence[Twig], held: Any, parts: Parts) -> tuple[NDArray[Any], Floats, list[int]]:
+def extract(
+    twigs: Sequence[Twig], held: Any, block: Block, parts: Parts
+) -> tuple[NDArray[Any], Floats, list[int]]:
     """The values and targets of some nodes' rows, one node after another, and how many each has."""
-    own = [twig.place.among(parts) for twig in twigs]
+    own = [parts.at(twig.place, block.y) for twig in twigs]
     rows, targets = (np.concatenate(arrays) for arrays in zip(*own, strict=True))
     return values_of(held).T.take(rows, axis=1).T, targets, [len(part.rows) for part in own]
 

@@ -5,7 +5,7 @@ import pickle
 import tempfile
 import threading
 import weakref
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -49,20 +49,18 @@ class _Scratch:
 
     def __init__(self) -> None:
         self.file = tempfile.TemporaryFile(prefix="whytree-")  # noqa: SIM115
-        self.lock, self.end = threading.Lock(), 0
+        self.end = 0
         weakref.finalize(self, self.file.close)
 
     def keep(self, item: Any) -> "_Kept":
         buffers: list[pickle.PickleBuffer] = []
         head = pickle.dumps(item, 5, buffer_callback=buffers.append)
-        spans = []
-        with self.lock:
-            start = self.end
-            for data in (memoryview(head), *(buffer.raw() for buffer in buffers)):
-                spans.append(slice(self.end - start, self.end - start + len(data)))
-                self._write(data, self.end)
-                self.end += len(data) + -len(data) % 64
-            self.end += -self.end % mmap.ALLOCATIONGRANULARITY
+        start, spans = self.end, []
+        for data in (memoryview(head), *(buffer.raw() for buffer in buffers)):
+            spans.append(slice(self.end - start, self.end - start + len(data)))
+            self._write(data, self.end)
+            self.end += len(data) + -len(data) % 64
+        self.end += -self.end % mmap.ALLOCATIONGRANULARITY
         return _Kept(self, start, spans)
 
     def _write(self, data: memoryview, at: int) -> None:
@@ -118,7 +116,9 @@ class DiskPool:
 
     def keeper(self) -> Callable[[Any], Any]:
         """A function that makes its argument an item for a spread."""
-        return _Scratch().keep
+        # A file for each thread, since the system lets only one write to a file at a time.
+        scratches: dict[int, _Scratch] = defaultdict(_Scratch)
+        return lambda item: scratches[threading.get_ident()].keep(item)
 
     def map(self, work: Callable[..., Any], *spreads: Spread) -> list[Any]:
         keep = self.keeper()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,14 @@ import numpy as np
 from whytree.cluster.blocks import SpreadTable
 from whytree.cluster.budget import release_freed_memory
 from whytree.cluster.opening import Opener, in_runs
-from whytree.cluster.passes import Division, Moments, Parts, Passes, Place, Twig, add, extract
+from whytree.cluster.parts import Moments, Place
+from whytree.cluster.passes import Division, Passes, Twig, add, extract
 from whytree.cluster.pool import Spread
 from whytree.errors import DataError
 from whytree.grow.crown import MOST_OPENED, Bud, Crown
 from whytree.grow.histogram import Search
 from whytree.grow.plan import Plan
-from whytree.grow.shard import Summary
+from whytree.grow.shard import Part, Summary
 from whytree.grow.sorted import ROOT
 from whytree.kernels.records import Floats
 from whytree.tree.structure import Tree
@@ -95,13 +97,13 @@ class SpreadStore:
         self.watch.add_nodes(self.n_serials - first - len(buds), len(self.passes.plan.tilt))
         waiting = sorted({serial for bud in self.waiting for serial in bud.part[:2]})
         self.parts = self.pool.map(partial(self.passes.divide, divisions, waiting), *self.spreads)
-        merged = self.merged(first)
+        merged = self.merged()
         return [[(Place(at), self.passes.summary(merged.get(at))) for at in own] for own in branches]
 
-    def merged(self, first: int) -> dict[int, Moments]:
-        """In the partitions' order, so that the tree's totals do not depend on which worker holds which."""
+    def merged(self) -> dict[int, Moments]:
+        """The new nodes' moments. They are merged in order, so that it does not matter which worker holds which."""
         merged: dict[int, Moments] = {}
-        for found in self.pool.each(partial(self.passes.summarise, first), *self.spreads):
+        for found in self.pool.each(attrgetter("moments"), self.parts):
             for serial, moments in found.items():
                 merged[serial] = self.passes.merge(merged[serial], moments) if serial in merged else moments
         return merged
@@ -115,7 +117,7 @@ class SpreadStore:
         twigs = [Twig(bud.part, bud.summary.n_rows, bud.start) for bud in buds]
         groups = [twigs[run] for run in in_runs([twig.n_rows for twig in twigs], self.most_finished)]
         finish, trees = Passes(plan, self.binning).finish, []
-        for own in self.pool.regroup(extract, finish, groups, self.table.values, self.parts):
+        for own in self.pool.regroup(extract, finish, groups, *self.spreads):
             trees += own
             release_freed_memory()
             self.watch.add_nodes(sum(len(tree) - 1 for tree in own), len(plan.tilt))
@@ -124,14 +126,14 @@ class SpreadStore:
 
 
 def grow_spread(
-    table: SpreadTable, plan: Plan, root: Callable[..., Parts], has_whole_weights: bool, watch: Watch
+    table: SpreadTable, plan: Plan, root: Callable[..., Part], has_whole_weights: bool, watch: Watch
 ) -> Tree:
-    """Given a partition's values and block, ``root`` gives the rows to grow on, as part number 0."""
+    """Given a partition's values and block, ``root`` gives the rows to grow on."""
     passes = Passes(plan, table.binning)
-    store = SpreadStore(
-        table, passes, table.pool.map(root, table.values, table.blocks), has_whole_weights, watch
-    )
-    crown = Crown(plan, store, Place(0), store.passes.summary(store.merged(0)[0]), ROOT)
+    parts = table.pool.map(partial(passes.plant, root), table.values, table.blocks)
+    store = SpreadStore(table, passes, parts, has_whole_weights, watch)
+    del parts  # The store frees each level's.
+    crown = Crown(plan, store, Place(0), store.passes.summary(store.merged()[0]), ROOT)
     at_once = table.pool.budget.histograms(len(table.is_mixed), len(plan.tilt))
     growing = [crown.root] if crown.root.is_growing else []
     while growing:

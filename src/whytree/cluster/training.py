@@ -12,7 +12,6 @@ import numpy as np
 
 from whytree.cluster.blocks import Block, SpreadTable
 from whytree.cluster.budget import release_freed_memory
-from whytree.cluster.passes import Parts
 from whytree.cluster.store import Watch, grow_spread
 from whytree.data.schema import Schema
 from whytree.data.table import Table
@@ -87,9 +86,9 @@ class _Rows:
         is_whole = not n_fractions and weight < 2**53
         return replace(self, count=int(count), weight=float(weight), has_whole_weights=bool(is_whole))
 
-    def root(self, plan: Plan, held: Any, block: Block) -> Parts:
+    def root(self, plan: Plan, held: Any, block: Block) -> Part:
         table, side = self._among(held, block)
-        return {0: Part(side.rows, plan.targets(table.y[side.rows], side.weights(table)))} if side else {}
+        return Part(side.rows, plan.targets(table.y[side.rows], side.weights(table)))
 
     def tally(self, tree: Tree, loss: str, held: Any, block: Block) -> Floats:
         table, side = self._among(held, block)
