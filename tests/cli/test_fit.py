@@ -129,6 +129,17 @@ def test_a_tree_that_memorised_noise_scores_no_better_than_a_guess(whytree, n_ro
     assert guess == pytest.approx(100 * frame.y.value_counts().max() / n_rows, abs=0.1)
 
 
+@pytest.mark.parametrize("scale", [1, 10**6])
+def test_a_table_of_counts_is_scored_as_the_rows_that_it_counts(whytree, scale):
+    cells = [(a, b, y, scale * (80 if y == (a + b > 3) else 20)) for a, b, y in np.ndindex(4, 4, 2)]
+    pd.DataFrame(cells, columns=[*"abyn"]).to_csv("counts.csv", index=False)
+    last = whytree("fit counts.csv --target y --weight n").out.splitlines()[-1]
+    compared = whytree("compare counts.csv --target y --weight n --folds 2").out
+
+    assert float(re.search(r"([\d.]+)%", last)[1]) == pytest.approx(80, abs=1)
+    assert float(re.search(r"CART +([\d.]+)%", compared)[1]) == pytest.approx(80, abs=1)
+
+
 def test_no_scored_row_is_given_to_the_learner():
     x = np.arange(50.0)
     table, seen = learn_table(x[:, None], x % 3, is_regression=False), []

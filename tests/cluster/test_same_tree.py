@@ -209,18 +209,17 @@ def numeric_noise_with_gaps(rng):
 def test_a_table_that_opens_most_bins_is_searched_within_the_budget(same, monkeypatch, make, needs_turns):
     X, y, weights, options = make(np.random.default_rng(0))
     budget, sizes, calls = Tight(4 << 20, 2 << 20, 2), [], Counter()
-    found = opening.Opener._found
+    joined = opening._joined
 
-    def measured(*arguments):
-        for cells in found(*arguments):
-            sizes.append(len(cells))
-            yield cells
+    def measured(pieces):
+        sizes.append(sum(map(len, pieces)))
+        return joined(pieces)
 
     def count_calls(owner, name):
         method = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *given: calls.update([name]) or method(*given))
 
-    monkeypatch.setattr(opening.Opener, "_found", measured)
+    monkeypatch.setattr(opening, "_joined", measured)
     count_calls(opening, "refine_bins")
     count_calls(opening.Opener, "_in_turns")
 

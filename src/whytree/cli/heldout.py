@@ -13,6 +13,7 @@ from whytree.data.features import read_only
 from whytree.data.table import Table
 from whytree.kernels.records import Floats, Ints
 from whytree.parallel import count_threads
+from whytree.prune.counts import copies_of
 from whytree.train import Fit
 from whytree.tree import predict
 
@@ -28,6 +29,16 @@ class Score:
     overall: float
     by_fold: list[float]
     leaves: list[int]
+
+
+def written_out(table: Table) -> Table:
+    """A table of counts as the rows that it counts, or a sample of them, so that they are held out one by one."""
+    if (copies := copies_of(table)) is None:
+        return table
+    if (total := int(copies.sum())) > LARGEST_SAMPLE:
+        drawn = np.random.default_rng(0).choice(total, LARGEST_SAMPLE, replace=False)
+        copies = np.bincount(copies.cumsum().searchsorted(drawn, "right"))
+    return subset(replace(table, weights=None), np.arange(len(copies)).repeat(copies))
 
 
 def deal(table: Table, n_folds: int, seed: int | None, most_rows: int | None = None) -> list[Fold]:

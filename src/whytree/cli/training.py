@@ -71,8 +71,8 @@ def warn_of_giveaways(table: Table) -> None:
 
 def held_out_score(table: Table, learn: Learner, n_folds: int | None, seed: int | None) -> str:
     """A sentence with the score on unseen rows, beside that of the best constant guess."""
-    n_rows = len(table.rows())
-    if n_rows < 5:
+    table = heldout.written_out(table)
+    if len(table.rows()) < 5:
         return "There are too few rows for a held-out score."
     folds = heldout.deal(table, n_folds, seed) if n_folds else heldout.cheap_folds(table, seed)
     doing = "Scoring on held-out rows"

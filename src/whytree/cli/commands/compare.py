@@ -36,7 +36,7 @@ def compare(
 
     make_recipe("cart", limits)  # Fail before reading.
     problem = load_problem(table, files, columns, n_jobs=limits.n_jobs)
-    rows, is_regression = problem.table, problem.is_regression
+    rows, is_regression = heldout.written_out(problem.table), problem.is_regression
     if (n_rows := len(rows.rows())) < 2:
         raise DataError("One row cannot be cross-validated. Give a table with more.")
     warn_of_giveaways(rows)
