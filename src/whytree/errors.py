@@ -2,8 +2,10 @@
 
 import difflib
 import importlib
+import os
 from collections.abc import Collection, Iterable
 from numbers import Integral
+from pathlib import Path
 from types import ModuleType
 
 
@@ -26,6 +28,12 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     if close := nearest(name, names):
         return f"Did you mean {close!r}?"
     return f"Choose from {', '.join(map(repr, names[:12]))}{', ...' if len(names) > 12 else '.'}"
+
+
+def missing_file(path: Path) -> FileNotFoundError:
+    near = nearest(path.name, os.listdir(path.parent)) if path.parent.is_dir() else None
+    remedy = f"Did you mean {near!r}?" if near else "Check the name."
+    return FileNotFoundError(f"There is no file {path}. {remedy}")
 
 
 def check_choice(name: str, value: object, choices: Collection[str | None]) -> None:

@@ -32,14 +32,20 @@ def test_the_shell_completes_options():
 
 
 @pytest.mark.parametrize(
-    "line", ["fit loans.csv", "predict model.json loans.csv --proba", "evaluate model.json loans.csv"]
+    "line",
+    [
+        "fit loans.csv",
+        "predict model.json loans.csv --proba",
+        "evaluate model.json loans.csv",
+        "show model.json",
+    ],
 )
-def test_neither_scikit_learn_nor_pandas_is_imported(whytree, loans, line):
+def test_no_library_of_tables_is_imported_but_arrow_and_that_only_for_a_table(whytree, loans, line):
     whytree("fit loans.csv -o model.json")
     done = process(line, PYTHONPROFILEIMPORTTIME="1")
     imported = {row.rpartition(b"|")[2].strip() for row in done.stderr.splitlines()}
     assert done.returncode == 0
-    assert imported & {b"pyarrow", b"sklearn", b"pandas"} == {b"pyarrow"}
+    assert imported & {b"pyarrow", b"sklearn", b"pandas"} == ({b"pyarrow"} if "loans" in line else set())
 
 
 def test_chinese_survives_a_pipe_and_does_not_crash_an_ascii_console():

@@ -10,13 +10,14 @@ console, outputs        Results, notices and progress; the files that commands w
 ----------------------  ------------------------------------------------------------------------------------
 problem, large          From a file to what is to be learned: in memory, and beyond it
 training, heldout       Growing a tree, and scoring its recipe on rows that it has not seen
-saved                   Opening a model, and reading tables by its columns
+saved, matching         Opening a model; reading tables by its columns
 predictions             Streaming a table through a model
 assessment, metrics     A model's scores on labelled rows
 ======================  ====================================================================================
 """
 
 import codecs
+import gc
 import io
 import os
 import signal
@@ -38,6 +39,7 @@ def main() -> NoReturn:
     if status in (130, 141):
         # An ordinary exit would wait for the kernels still running, or flush into the closed pipe.
         os._exit(status)
+    gc.freeze()  # Python would search Numba's many objects for cycles on its way out, for a sixth of a small job.
     sys.exit(status)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from whytree.cli import metrics
 from whytree.cli.console import count, notice
-from whytree.cli.saved import Rows
+from whytree.cli.matching import Rows
 from whytree.data.features import encode_features
 from whytree.data.table import encode_target, read_weights
 from whytree.errors import DataError

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whytree.cli.console import count, notice, progress, show
-from whytree.cli.saved import features, match_columns, typed_batches
+from whytree.cli.matching import features, match_columns, typed_batches
 from whytree.data.features import encode_features
 from whytree.errors import DataError
 from whytree.files import TableFile

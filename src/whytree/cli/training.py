@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from whytree.cli import heldout
 from whytree.cli.console import count, figure, notice, work
+from whytree.cli.matching import read_rows
 from whytree.cli.options import FileOptions
 from whytree.cli.problem import Problem
-from whytree.cli.saved import read_rows
 from whytree.cli.settings import as_options
 from whytree.data.schema import Schema, match_names
 from whytree.data.table import Table, encode_table

@@ -42,6 +42,11 @@ def shape_of(text: str) -> str:
     return re.sub(r"\d", "9", text.strip(BLANKS))
 
 
+def by_shape(data: bytes, offsets: Ints) -> pa.DictionaryArray:
+    """The distinct shapes of some cells, untrimmed, and each cell's place among them."""
+    return from_bytes(data.translate(_NINES), offsets).dictionary_encode()
+
+
 def quoted(text: str) -> str:
     """A cell, short enough for a message."""
     text = text.strip(BLANKS)
@@ -99,7 +104,7 @@ class Cells:
             wide = pc.match_substring_regex(text, "[！-９]")
             data, offsets = to_bytes(pc.if_else(wide, pc.utf8_normalize(text, "NFKC"), text))
         self.data, self.offsets = np.frombuffer(data, np.uint8), offsets
-        encoded = from_bytes(data.translate(_NINES), offsets).dictionary_encode()
+        encoded = by_shape(data, offsets)
         self.shapes: pa.Array = encoded.dictionary
         self.codes = to_numpy(encoded.indices)
         self.counts = np.bincount(self.codes, counts, len(self.shapes))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from whytree.atomic import PathLike
 from whytree.data.schema import match_names
-from whytree.errors import DataError, did_you_mean, nearest
+from whytree.errors import DataError, did_you_mean, missing_file
 from whytree.files.bulk import read_in_bulk
 from whytree.files.cells import Habits, Kinds
 from whytree.files.delimited import Delimited
@@ -129,9 +129,3 @@ def open_table(path: PathLike, options: ReadOptions | None = None) -> Iterator[T
             with file.open("wb") as copy:
                 shutil.copyfileobj(stream, copy)
         yield TableFile(file, name, options or ReadOptions(), scratch)
-
-
-def missing_file(path: Path) -> FileNotFoundError:
-    near = nearest(path.name, os.listdir(path.parent)) if path.parent.is_dir() else None
-    remedy = f"Did you mean {near!r}?" if near else "Check the name."
-    return FileNotFoundError(f"There is no file {path}. {remedy}")

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from whytree.atomic import PathLike, replacing
 from whytree.errors import DataError
 from whytree.files.arrays import is_text, string, strings, to_bytes
-from whytree.files.cells import is_gap
+from whytree.files.cells import by_shape, is_gap
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_LENGTH = 1_048_576, 16_384, 32_767  # Excel's limits
 # A spreadsheet computes what starts like this, unless it is a mere number, amount or sign.
@@ -77,12 +77,13 @@ def _csv_cells(column: pa.ChunkedArray, style: Style) -> pa.ChunkedArray:
     if pa.types.is_floating(column.type) and style.decimal == ",":
         text = pc.replace_substring(text, ".", ",")
     # Searching all the bytes at once spares most columns the work on each cell.
-    data, _ = to_bytes(text)
+    data, offsets = to_bytes(text)
     if not style.verbatim and not pa.types.is_floating(column.type) and any(c in data for c in b"-+=@"):
-        risky = pc.match_substring_regex(text, _FORMULA)
+        shapes = by_shape(data, offsets)
+        risky = pc.and_not(*(pc.match_substring_regex(shapes.dictionary, p) for p in (_FORMULA, _HARMLESS)))
         if pc.any(risky).as_py():
-            risky = pc.and_not(risky, pc.match_substring_regex(text, _HARMLESS))
-            text = pc.if_else(risky, pc.binary_join_element_wise(string("'"), text, nothing), text)
+            guarded = pc.binary_join_element_wise(string("'"), text, nothing)
+            text = pc.if_else(risky.take(shapes.indices), guarded, text)
     if present := [mark for mark in (style.separator, '"', "\r", "\n") if mark.encode() in data]:
         special = pc.match_substring_regex(text, "|".join(f"\\x{{{ord(mark):x}}}" for mark in present))
         wrapped = pc.binary_join_element_wise(quote, pc.replace_substring(text, '"', '""'), quote, nothing)

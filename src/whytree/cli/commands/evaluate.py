@@ -32,7 +32,8 @@ def evaluate(
     check_outputs([plot], [model, table])
 
     from whytree.cli.assessment import assess
-    from whytree.cli.saved import open_model, read_labelled
+    from whytree.cli.matching import read_labelled
+    from whytree.cli.saved import open_model
 
     fitted = open_model(model)
     tree = fitted.tree_

@@ -42,7 +42,8 @@ def explain(
     check_page(output, format)
     check_outputs([output, plot], [model, table])
 
-    from whytree.cli.saved import open_model, read_rows, with_gaps_of
+    from whytree.cli.matching import read_rows
+    from whytree.cli.saved import open_model, with_gaps_of
     from whytree.files import open_table
 
     fitted = open_model(model)

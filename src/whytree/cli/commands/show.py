@@ -86,13 +86,15 @@ def show(
         raise DataError("--node is for a picture, and --table for a picture or rules. Add -o tree.svg")
     check_outputs([output], [model, table])
 
-    from whytree.cli.saved import open_model, read_labelled
+    from whytree.cli.saved import open_model
 
     fitted = open_model(model)
     if max_leaf_nodes is not None or cp is not None:
         fitted = fitted.pruned(cp=cp, max_leaf_nodes=max_leaf_nodes)
     X = y = weights = None
     if table is not None:
+        from whytree.cli.matching import read_labelled
+
         rows = read_labelled(table, files, fitted, target, weight)
         X, y, weights = rows.X, rows.y, rows.weights
 

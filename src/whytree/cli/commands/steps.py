@@ -35,7 +35,8 @@ def steps(
     check_page(output, format)
     check_outputs([output], [model, table])
 
-    from whytree.cli.saved import open_model, read_labelled
+    from whytree.cli.matching import read_labelled
+    from whytree.cli.saved import open_model
 
     fitted = open_model(model)
     fitted.tree_.check_node(node)
