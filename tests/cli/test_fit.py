@@ -203,3 +203,8 @@ def test_tables_at_the_edge_give_a_tree_or_a_reason(whytree):
     Path("t.csv").write_text("y\na\nb\n")
     assert "no column to learn from" in whytree("fit t.csv", fails=True).error
     assert "Did you mean 'weather.csv'" in whytree("fit wether.csv", fails=True).error
+
+
+def test_columns_are_listed_with_the_comma_of_a_chinese_keyboard_too(whytree):
+    tree = whytree("fit voice.csv -a id3 --ignore 声音，头发").out
+    assert "体重" in tree and "声音" not in tree and "头发" not in tree

@@ -174,3 +174,19 @@ def test_every_float_comes_back_exactly(tmp_path_factory, values, comma):
     text = "x;y\n" + "".join(f"{value!r};a\n" for value in [0.5, *values])
     path.write_text(text.replace(".", ",") if comma else text)
     assert read_table(path)["x"].to_pylist()[1:] == values
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1.2万", "8000", "3 万", "-0.07萬", "1.15亿"], [12000, 8000, 30000, -700, 115_000_000]),
+        (["1.2万元", "8000", "9500元", "3万元"], [12000, 8000, 9500, 30000]),
+        (["5万", "10万", "20万"], [50_000, 100_000, 200_000]),
+        (["5万以下", "5万以下", "5万以下", "5-10万", "10-20万"], None),
+        (["5万", "10万", "10万", "50万以上"], None),
+    ],
+)
+def test_ten_thousands_and_hundred_millions_are_multiplied_out_but_their_ranges_are_levels(
+    column, cells, values
+):
+    assert column(cells) == (values or cells)

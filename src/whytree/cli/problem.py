@@ -81,8 +81,8 @@ def name_columns(file: TableFile, columns: ColumnOptions) -> ColumnOptions:
     """The options with each column named as the file names it. ``a,b`` is two columns unless it is one."""
 
     def each(given: list[str] | None) -> list[str]:
-        names = [name for text in given or () for name in ([text] if file.find(text) else text.split(","))]
-        return list(map(file.column, names))
+        lists = ([text] if file.find(text) else re.split("[,，]", text) for text in given or ())
+        return [file.column(name) for names in lists for name in names]
 
     columns = replace(
         columns,

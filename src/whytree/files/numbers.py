@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1.234,5 and 1 234,5, (300) and 300-, $20, 15% and 70 kg."""
+"""Numbers as people write them: 1.234,5 and 1 234,5, (300) and 300-, $20, 15%, 70 kg and 1.2万."""
 
 import math
 import re
@@ -21,13 +21,14 @@ KNOWN_UNIT = re.compile(
 )
 _NUMBER = re.compile(
     rf"(?P<before>[-+−–( ]*)(?P<money>{_MONEY})?(?P<sign>[-+−–( ]*)"
-    r"(?P<body>[.,]?9(?:[9.,'’ ]*9)?\.?)(?P<power>[eE][-+]?9+)?"
+    r"(?P<body>[.,]?9(?:[9.,'’ ]*9)?\.?)(?:(?P<power>[eE][-+]?9+)| ?(?P<scale>[万萬亿億]))?"
     rf" *(?P<unit>{_MONEY}|[%℃㎡]|°[CF]?|[^\W\d_]+(?:/[^\W\d_]+)?)?(?P<after>[-−) ]*)"
 )
 _BODIES = {
     ".": re.compile(r"(9*|9{1,3}([,'’ ])999(?:\2(?:999))*|9{1,2}(,99)+,999)(\.9*)?"),
     ",": re.compile(r"(9*|9{1,3}([.'’ ])999(?:\2(?:999))*)(,9+)?"),
 }
+_SCALES = {"万": "e4", "萬": "e4", "亿": "e8", "億": "e8"}
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 _SPELLINGS = str.maketrans("−–\xa0\u202f\u2009", "--   ")
 
@@ -44,7 +45,7 @@ class Number(NamedTuple):
 
     @property
     def whole(self) -> bool:
-        return all(plain.lstrip("-").isdigit() for plain in self.plain.values())
+        return all(re.fullmatch(r"-?9+(e[48])?", plain) for plain in self.plain.values())
 
 
 @lru_cache(maxsize=4096)
@@ -59,9 +60,9 @@ def number_shape(shape: str) -> Number | None:
         return None
     sign = _SIGNS.get((parts["before"] + parts["sign"] + parts["after"]).replace(" ", ""))
     unit = (parts["money"] or "") + (parts["unit"] or "")
-    if sign is None or (unit and parts["power"]):
+    if sign is None or (unit and parts["power"]) or (unit == "%" and parts["scale"]):
         return None
-    power = "e-2" if unit == "%" else parts["power"] or ""
+    power = "e-2" if unit == "%" else parts["power"] or _SCALES.get(parts["scale"], "")
     plain = {
         mark: sign + re.sub(f"[^9{mark}]", "", parts["body"]).replace(",", ".") + power
         for mark, body in _BODIES.items()

@@ -19,6 +19,19 @@ from whytree.files.arrays import is_text, string, strings, to_bytes
 from whytree.files.cells import by_shape, is_gap
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_LENGTH = 1_048_576, 16_384, 32_767  # Excel's limits
+_OTHER_FORMATS = (
+    ".xls",
+    ".xlsb",
+    ".xlsm",
+    ".ods",
+    ".json",
+    ".zip",
+    ".feather",
+    ".html",
+    ".pdf",
+    ".svg",
+    ".png",
+)
 # A spreadsheet computes what starts like this, unless it is a mere number, amount or sign.
 _FORMULA = r"(?s)^\s*[-+=@].*\S"
 _HARMLESS = r"^\s*[-+](?:[$€£¥]? ?[0-9.,' \x{a0}]+(?:[eE][-+]?[0-9]+)? ?[%€]?|[-+]*|inf)\s*$"
@@ -37,7 +50,7 @@ class Style:
 def format_of(path: PathLike) -> str:
     """The format that a file's name asks for."""
     name = Path(path).name.lower()
-    if name.endswith((".xls", ".xlsb", ".xlsm", ".ods", ".json", ".zip", ".feather", ".html", ".pdf")):
+    if name.endswith(_OTHER_FORMATS):
         raise DataError(
             f"Cannot write a table as {path}. End its name in .csv, .tsv, .csv.gz, .parquet or .xlsx."
         )
