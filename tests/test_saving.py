@@ -64,7 +64,7 @@ def make_cycle(text):
         (make_cycle, "cycle"),
         (lambda text: text.replace('"version": 2', '"version": 99'), "format version 99"),
         (lambda text: text.replace('"column":[0', '"column":[77'), "names no column"),
-        (lambda text: text.replace('"na":[]', '"na":[-999]'), "gaps .* are not text"),
+        (lambda text: text.replace('"na":[]', '"na":[-999]'), "options .* are not text"),
         (lambda text: "a,b\n1,2\n", "not a whytree model"),
     ],
 )

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ def save_fit(fit: Fit, path: PathLike) -> None:
         "version": VERSION,
         "recipe": _write_recipe(fit.recipe),
         "notices": list(fit.notices),
-        "source": {"na": fit.source.na, "weight": fit.source.weight},
+        "source": asdict(fit.source),
         **write_tree(fit.tree),
         "pruning_path": None if fit.choices is None else _write_path(fit.choices.path),
     }
@@ -81,10 +81,10 @@ def _read_fit(document: Document) -> Fit:
     return Fit(tree, recipe, tuple(map(str, document["notices"])), choices, source)
 
 
-def _read_source(na: Any, weight: Any) -> Source:
-    is_text = isinstance(na, list) and all(isinstance(gap, str) for gap in na)
-    require(is_text and isinstance(weight, str | None), "its gaps or its column of weights are not text")
-    return Source(tuple(na), weight)
+def _read_source(na: Any, weight: Any, doubts: Any) -> Source:
+    is_text = all(isinstance(text, str) for text in [*na, *doubts, "" if weight is None else weight])
+    require(is_text and type(na) is type(doubts) is list, "its options for reading tables are not text")
+    return Source(tuple(na), weight, tuple(doubts))
 
 
 def _write_path(path: PruningPath) -> Document:

@@ -42,6 +42,7 @@ class Source:
 
     na: tuple[str, ...] = ()  # More ways to write a gap.
     weight: str | None = None  # The column of row weights.
+    doubts: tuple[str, ...] = ()  # The decimal mark and order of dates, if the user had to give them.
 
 
 @dataclass(frozen=True, eq=False)

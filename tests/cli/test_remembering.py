@@ -47,10 +47,25 @@ def test_rows_are_weighed_as_in_training_unless_they_cannot_be_or_the_user_says_
     assert "18 rows" in whytree("show model.json --rules --table t.csv").out
 
 
+@pytest.mark.parametrize(
+    ("option", "low", "high", "plain"),
+    [("--decimal ,", "950", "1.200", "1200.5"), ("--date-order ymd", "23/03/01", "24/03/01", "2024-03-01")],
+)
+def test_a_reading_that_training_overruled_is_not_assumed_later(whytree, option, low, high, plain):
+    Path("t.tsv").write_text(f"x\tbig\n{low}\tno\n{high}\tyes\n")
+    Path("plain.csv").write_text(f"x\n{plain}\n")
+    whytree(f"fit t.tsv {option} -o model.json")
+
+    assert option in whytree("predict model.json t.tsv", fails=True).error
+    assert whytree(f"predict model.json t.tsv {option}").out.split()[-1] == "yes"
+    assert predictions(whytree("predict model.json plain.csv")) == ["yes"]
+
+
 def test_a_changed_model_remembers_too(whytree):
     table = read_table("t.csv", na=["-999"])
     X, y = table.select(["income"]), table["repaid"]
     load("model.json").resplit(X, y, column="income", sample_weight=table["n"]).save("steered.json")
     whytree("show model.json --max-leaf-nodes 1 -o smaller.json")
     for name in ("steered.json", "smaller.json"):
-        assert json.loads(Path(name).read_text("utf-8"))["source"] == {"na": ["-999"], "weight": "n"}
+        assert json.loads(whytree(f"evaluate {name} t.csv --json").out)["per_class"][1]["rows"] == 18
+        assert "'-999' as a gap" in whytree(f"predict {name} t.csv").err

@@ -9,7 +9,7 @@ import pyarrow as pa
 from whytree.cli.console import notice, work
 from whytree.cli.options import FileOptions
 from whytree.cli.problem import drop_unlabelled, read_row_weights
-from whytree.cli.saved import with_gaps_of
+from whytree.cli.saved import reading_for
 from whytree.data.schema import Column, Schema, unique_spellings
 from whytree.errors import DataError, nearest
 from whytree.files import Reading, TableFile, open_table, stream
@@ -96,7 +96,7 @@ def read_labelled(
 ) -> Rows:
     """Rows with their true values. Unless the user names them, the target and weights are as in training."""
     schema, usual = model.tree_.schema, model.fit_.source.weight
-    with open_table(path, with_gaps_of(model, files).reading()) as file:
+    with open_table(path, reading_for(model, files)) as file:
         if weight is None and usual is not None:
             if weight := file.find(usual):
                 notice(

@@ -2,11 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from whytree.cli.console import notice, work
 from whytree.cli.options import FileOptions
 from whytree.errors import missing_file
 from whytree.model import Model, load
+
+if TYPE_CHECKING:
+    from whytree.files import ReadOptions
 
 
 def open_model(path: str) -> Model:
@@ -15,8 +19,9 @@ def open_model(path: str) -> Model:
     return work(f"Opening {path}", lambda say: load(path))
 
 
-def with_gaps_of(model: Model, files: FileOptions) -> FileOptions:
-    """The options, with the ``--na`` of the model's training added."""
-    if gaps := model.fit_.source.na:
-        notice(f"Reading {', '.join(map(repr, gaps))} as a gap, as in training.")
-    return replace(files, na=[*gaps, *(files.na or ())])
+def reading_for(model: Model, files: FileOptions) -> "ReadOptions":
+    """The user's options, and what the model remembers of those that it was trained with."""
+    source, options = model.fit_.source, files.reading()
+    if source.na:
+        notice(f"Reading {', '.join(map(repr, source.na))} as a gap, as in training.")
+    return replace(options, na=[*source.na, *options.na], doubts=source.doubts)

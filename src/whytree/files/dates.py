@@ -158,7 +158,8 @@ def _ordered_days(cells: Cells, fields: _Fields) -> Moments:
     fits = {order: cells.n_rows(days.valid & unordered) for order, days in readings.items()}
     best = [order for order in readings if fits[order] == max(fits.values())]
     spread = {order: np.ptp(readings[order].microseconds[unordered]) for order in best}
-    if len(best) > 1 and "ymd" in best and spread["ymd"] >= spread[best[0]]:
+    is_rival = "ymd" in best[1:] and "ymd" not in habits.options.doubts
+    if is_rival and spread["ymd"] >= spread[best[0]]:
         best.remove("ymd")  # 31/01/24 fits it too, but scatters a few months' dates over thirty years
     if 2 * fits[best[0]] <= cells.n_rows(unordered):
         return readings[best[0]]  # not dates at all

@@ -128,7 +128,8 @@ def _decimal_mark(cells: Cells, numbers: list[Number | None]) -> str:
             shown.add(mark)
     if len(marks := habits.settle(habits.marks, cells.name)) == 1:
         return next(iter(marks))
-    if not shown and (habits.separator == "," or (habits.separator != ";" and not any(having[","]))):
+    is_usual = habits.separator == "," or (habits.separator != ";" and not any(having[","]))
+    if is_usual and not shown and "," not in habits.options.doubts:
         return "."
     raise cells.error(
         cells.where(doubtful),

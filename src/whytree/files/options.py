@@ -36,6 +36,7 @@ class ReadOptions:
     categorical: Sequence[str] = ()  # columns to keep as text
     numeric: Sequence[str] = ()  # columns to read as numbers
     ignore: Sequence[str] = ()  # columns to leave out, unread
+    doubts: Sequence[str] = ()  # decimal marks and orders of dates that only the file itself may rule out
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():

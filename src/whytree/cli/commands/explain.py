@@ -43,11 +43,11 @@ def explain(
     check_outputs([output, plot], [model, table])
 
     from whytree.cli.matching import read_rows
-    from whytree.cli.saved import open_model, with_gaps_of
+    from whytree.cli.saved import open_model, reading_for
     from whytree.files import open_table
 
     fitted = open_model(model)
-    with open_table(table, with_gaps_of(fitted, files).reading()) as file:
+    with open_table(table, reading_for(fitted, files)) as file:
         X = read_rows(file, fitted.tree_.schema, fitted.tree_.tested_columns).X
     if row is not None:
         if not 1 <= row <= len(X):

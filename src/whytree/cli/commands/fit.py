@@ -86,7 +86,8 @@ def fit(
     if plot is not None:
         draw(model.plot, plot, problem.X, problem.y, sample_weight=problem.weights)
     if output is not None:
-        model.fit_ = replace(model.fit_, source=Source(tuple(files.na or ()), problem.weight))
+        doubts = tuple(filter(None, (files.decimal, files.date_order)))
+        model.fit_ = replace(model.fit_, source=Source(tuple(files.na or ()), problem.weight, doubts))
         model.save(output)  # before printing, which a closed pipe would cut short
         notice(f"Saved the model as {output}.")
     notice()

@@ -29,9 +29,9 @@ def predict(
     check_outputs([output], [model, table])
 
     from whytree.cli.predictions import Extras, write_predictions
-    from whytree.cli.saved import open_model, with_gaps_of
+    from whytree.cli.saved import open_model, reading_for
     from whytree.files import open_table
 
     fitted = open_model(model)
-    with open_table(table, with_gaps_of(fitted, files).reading()) as file:
+    with open_table(table, reading_for(fitted, files)) as file:
         write_predictions(fitted, file, Extras(proba, rule), output, verbatim)
