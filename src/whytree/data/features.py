@@ -19,6 +19,7 @@ from whytree.parallel import in_threads, worth
 Matrix = TypeVar("Matrix", NDArray[Any], Sparse)
 
 _FEWEST_IDENTIFIED = 8  # In fewer rows, a different value in each is no sign of an identifier.
+_FEW_ROWS = 8
 
 
 def learn_features(
@@ -170,8 +171,12 @@ def encode_features(
         is_made_dense = isinstance(frame.matrix, Sparse) and not keeps_sparse
         in_place: NDArray[Any] = frame.matrix.dense() if is_made_dense else read_only(frame.matrix)
         return in_place
-    values = np.empty((frame.n_rows, len(columns)), order="F")
     wanted = {at for at in needed if columns[at].kind != "ignored"}
+    if frame.listed is not None and frame.n_rows <= _FEW_ROWS:
+        few = _encode_few(frame.n_rows, columns, {at: frame.listed(positions[at]) for at in wanted})
+        if few is not None:
+            return few
+    values = np.empty((frame.n_rows, len(columns)), order="F")
     values[:, [at for at in range(len(columns)) if at not in wanted]] = np.nan
 
     def encode(at: int) -> str:
@@ -182,6 +187,22 @@ def encode_features(
     for warning in in_threads(encode, sorted(wanted), worth(threads, frame.n_rows * len(wanted))):
         if warning:
             warnings.warn(warning, WhytreeWarning, stacklevel=4)
+    return read_only(values)
+
+
+def _encode_few(
+    n_rows: int, columns: Sequence[Column], listed: dict[int, Sequence[Any]]
+) -> NDArray[Any] | None:
+    """Rows of only numbers, known levels and gaps, in a tenth of the time that it takes to read their columns."""
+    values = np.full((n_rows, len(columns)), np.nan)
+    for at, cells in listed.items():
+        for row, cell in enumerate(cells):
+            if type(cell) in (float, int) and (columns[at].kind == "number" or cell != cell):
+                values[row, at] = cell
+            elif type(cell) in (str, bool, int) and cell in columns[at].codes:
+                values[row, at] = columns[at].codes[cell]
+            elif cell is not None:
+                return None
     return read_only(values)
 
 

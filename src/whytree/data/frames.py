@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,6 @@ from numpy.typing import NDArray
 
 from whytree.data.sparse import Sparse
 from whytree.errors import DataError
-
-_FEW_ROWS = 8
 
 
 @dataclass
@@ -23,6 +22,9 @@ class Frame:
     column: Callable[[int], Any]
     matrix: Any = None  # The table itself, to be used in place, if it is all floats or is ``Sparse``.
     is_numbered: bool = False  # pandas labels its columns 0, 1, 2 and so on, which stand in for names.
+    listed: Callable[[int], Sequence[Any]] | None = (
+        None  # A column as Python's values, quickly if it is short.
+    )
 
 
 def is_sparse(table: Any) -> bool:
@@ -56,24 +58,26 @@ def open_frame(table: Any) -> Frame:
         return _from_rows([table.to_dict()])
     if pandas and isinstance(table, pandas.DataFrame):
         return _from_pandas(table)
+    # Narwhals would take longer to open these two than it takes to predict a row.
+    arrow, polars = sys.modules.get("pyarrow"), sys.modules.get("polars")
+    if arrow and isinstance(table, arrow.Table | arrow.RecordBatch):
+        names = _check_names(table.schema.names)
+        return Frame(
+            names, len(table), len(names), table.column, listed=lambda at: table.column(at).to_pylist()
+        )
+    if polars and isinstance(table, polars.DataFrame):
+        return Frame(
+            table.columns, *table.shape, table.to_series, listed=lambda at: table.to_series(at).to_list()
+        )
     import narwhals as nw
 
-    if hasattr(table, "column_names"):
-        names = _check_names(table.column_names)
-        if type(table).__name__ == "RecordBatch":
-            return _from_columns(names, table.columns)
     frame = nw.from_native(table, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         frame = frame.collect()
     if not isinstance(frame, nw.DataFrame):
         return _from_array(np.asarray(table))
     names = frame.columns
-    opened = Frame(names, len(frame), len(names), lambda at: frame.get_column(names[at]))
-    if 0 < opened.n_rows <= _FEW_ROWS and all(dtype.is_numeric() for dtype in frame.schema.dtypes()):
-        # Reading column by column would take ten times as long as predicting a row.
-        matrix = np.array(frame.rows(), np.float64)
-        opened.matrix = None if (np.abs(matrix) >= 2**53).any() else matrix
-    return opened
+    return Frame(names, len(frame), len(names), lambda at: frame.get_column(names[at]))
 
 
 def _from_pandas(table: Any) -> Frame:
@@ -87,6 +91,8 @@ def _from_pandas(table: Any) -> Frame:
         return series.to_numpy() if isinstance(dtypes[at], np.dtype) and dtypes[at].kind != "O" else series
 
     frame = Frame(names, len(table), len(labels), column, is_numbered=names is None)
+    objects = cache(lambda: table.to_numpy(object).T.tolist())
+    frame.listed = lambda at: objects()[at]
     if set(dtypes) in ({np.dtype("f8")}, {np.dtype("f4")}):
         frame.matrix = table.to_numpy()
     return frame
@@ -126,9 +132,11 @@ def _restore_decimals(column: NDArray[Any]) -> NDArray[Any]:
 def _from_rows(rows: Sequence[Any]) -> Frame:
     if len(rows) and isinstance(rows[0], Mapping):
         keys = list(dict.fromkeys(key for row in rows for key in row))
-        return Frame(
-            [str(key) for key in keys], len(rows), len(keys), lambda at: [row.get(keys[at]) for row in rows]
-        )
+
+        def column(at: int) -> list[Any]:
+            return [row.get(keys[at]) for row in rows]
+
+        return Frame([str(key) for key in keys], len(rows), len(keys), column, listed=column)
     if len(rows) == 0 or isinstance(rows[0], str) or not hasattr(rows[0], "__len__"):
         return _from_array(np.empty(len(rows)))
     for at, row in enumerate(rows):
@@ -137,7 +145,7 @@ def _from_rows(rows: Sequence[Any]) -> Frame:
                 f"Row {at} has {len(row)} values, but row 0 has {len(rows[0])}. Write each gap as None."
             )
     columns = list(zip(*rows, strict=True))
-    return Frame(None, len(rows), len(columns), columns.__getitem__)
+    return Frame(None, len(rows), len(columns), columns.__getitem__, listed=columns.__getitem__)
 
 
 def _from_columns(names: list[str], columns: list[Any]) -> Frame:
