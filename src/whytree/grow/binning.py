@@ -12,6 +12,8 @@ from whytree.kernels.records import Flags, Floats, Ints, Records
 from whytree.parallel import in_slices, worth
 
 SAMPLE_ROWS = 12_000
+# At 256, every column's bin of zeros or of gaps would compete for the same few lines of the cache.
+N_BINS = 251
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,24 +31,12 @@ class Binning:
         """Each cell's bin, flattened by row and by column; and which bins hold any value but their edge."""
         bins = np.empty((2, values.size), np.min_scalar_type(np.diff(self.firsts).max() - 1))
         both = bins[0].reshape(values.shape), bins[1].reshape(values.shape[::-1])
+        tables = self.columns, self.firsts, self.edges, self.medians, self.leasts, self.guesses
 
         def fill(part: slice) -> Flags:
-            is_mixed = np.zeros(len(self.edges), bool)
-            work = np.empty(256), np.empty(256, np.uint16)
-            tables = self.medians, self.leasts, self.guesses
-            bin_rows(
-                values,
-                part.start,
-                part.stop,
-                self.columns,
-                self.firsts,
-                self.edges,
-                *tables,
-                *both,
-                is_mixed,
-                *work,
-            )
-            return is_mixed
+            floors, work = self.edges.copy(), (np.empty(256), np.empty(256, np.uint16))
+            bin_rows(values, part.start, part.stop, *tables, *both, floors, *work)
+            return floors < self.edges
 
         return bins, np.logical_or.reduce(in_slices(fill, len(values), worth(threads, values.size)))
 
@@ -73,12 +63,12 @@ def sample_rows(rows: Ints) -> Ints:
     return sample
 
 
-def choose_bins(sample: NDArray[Any], columns: Records, n_bins: int = 256) -> Binning:
+def choose_bins(sample: NDArray[Any], columns: Records, n_bins: int = N_BINS) -> Binning:
     """At most ``n_bins`` for each numeric column, that of gaps included, and one per level for the others."""
     ordered = np.array(sample.T, np.float64, order="C")
     ordered.sort(axis=1)
     medians, leasts = np.zeros(len(columns)), np.zeros(len(columns), np.int64)
-    guesses = np.zeros((len(columns), CELLS), np.min_scalar_type(n_bins - 1))
+    guesses = np.zeros((len(columns), CELLS + 1), np.min_scalar_type(n_bins - 1))
     every = []
     for at, (n_levels, values) in enumerate(zip(columns["n_levels"].tolist(), ordered, strict=True)):
         if n_levels:

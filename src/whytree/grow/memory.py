@@ -5,10 +5,11 @@ import itertools
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from whytree.grow.binning import Binning
+from whytree.grow.binning import N_BINS, Binning
 from whytree.grow.crown import MOST_OPENED, Bud, Crown
 from whytree.grow.histogram import Search
 from whytree.grow.plan import Plan
@@ -16,7 +17,7 @@ from whytree.grow.shard import Part, Shard, Summary
 from whytree.grow.sorted import Start, grow_sorted, place_cuts, sort_columns
 from whytree.grow.zeros import grow_nonzeros, suits_nonzeros
 from whytree.kernels import records as k
-from whytree.kernels.records import Flags, Floats
+from whytree.kernels.records import Flags, Floats, Ints
 from whytree.parallel import Crew
 from whytree.tree.structure import Tree
 
@@ -29,7 +30,7 @@ def suits_histograms(plan: Plan, n_rows: int, depth: int) -> bool:
     if rules.ranking == k.BY_C45 or rules.gaps == k.SURROGATE or rules.criterion > k.SQUARED_ERROR:
         return False
     return n_rows > _FEWEST_BINNED and n_rows > most_sorted(
-        plan, int(np.where(n_levels, n_levels, 256).sum()), depth
+        plan, int(np.where(n_levels, n_levels, N_BINS).sum()), depth
     )
 
 
@@ -38,6 +39,13 @@ def most_sorted(plan: Plan, n_bins: int, depth: int) -> float:
     rows = (3 * n_bins * len(plan.tilt) + 60_000) / len(plan.columns)
     # With few levels to go, there is little to spread the cost of sorting over.
     return rows * min(max(plan.rules.max_depth - depth, 1) / 4, 1)
+
+
+class _Rows(NamedTuple):
+    """A node's rows, and room to divide them. The two swap at each level, as fresh memory is slow to touch."""
+
+    part: Part
+    room: Part
 
 
 @dataclass(eq=False)
@@ -57,32 +65,37 @@ class MemoryStore:
         return bud.opened_share > MOST_OPENED * effort**2 or bud.summary.n_rows * effort <= most
 
     def tally(self, buds: Sequence[Bud]) -> list[Floats]:
-        return [self.shard.tally(bud.part, bud.centre, self._threads_for(bud)) for bud in buds]
+        return [self.shard.tally(bud.part.part, bud.centre, self._threads_for(bud)) for bud in buds]
 
     def gather(self, buds: Sequence[Bud], searches: Sequence[Search]) -> list[Floats]:
         return [
-            self.shard.gather(bud.part, search.opened_columns, search.is_open, self._threads_for(bud))
+            self.shard.gather(bud.part.part, search.opened_columns, search.is_open, self._threads_for(bud))
             for bud, search in zip(buds, searches, strict=True)
         ]
 
-    def divide(self, buds: Sequence[Bud]) -> list[list[tuple[Part, Summary]]]:
-        divided = (self.shard.divide(bud.part, bud.record[0], bud.levels) for bud in buds)
-        return [[(part, self.shard.summarise(part)) for part in parts] for parts in divided]
+    def divide(self, buds: Sequence[Bud]) -> list[list[tuple[_Rows, Summary]]]:
+        return [self._divide(bud, *bud.part) for bud in buds]
 
-    def share(self, part: Part, gaps: Part, share: float) -> Part:
-        return part.with_share(gaps, share)
+    def _divide(self, bud: Bud, whole: Part, room: Part) -> list[tuple[_Rows, Summary]]:
+        parts = self.shard.divide(whole, bud.record[0], bud.levels, room)
+        rooms = whole.split(itertools.accumulate(len(part.rows) for part in parts))
+        return [(_Rows(*pair), self.shard.summarise(pair[0])) for pair in zip(parts, rooms, strict=True)]
+
+    def share(self, part: _Rows, gaps: _Rows, share: float) -> _Rows:
+        joined = part.part.with_share(gaps.part, share)
+        return _Rows(joined, joined.empty_like())
 
     def finish(self, plan: Plan, buds: Sequence[Bud]) -> list[Tree]:
-        trees = []
-        for bud in buds:
-            rows, values = bud.part.rows, self.shard.values
-            if self._effort(bud) < 1:
-                trees.append(grow_nonzeros(plan, values, rows, bud.part.targets, bud.start, rows, self.crew))
-                continue
-            lanes = sort_columns(values, rows, plan.columns, self._threads_for(bud))
-            trees.append(grow_sorted(plan, lanes, bud.part.targets, bud.start, self.crew))
-            place_cuts(plan, trees[-1].nodes, values, rows, rows)
-        return trees
+        return [self._finish(plan, bud, *bud.part.part) for bud in buds]
+
+    def _finish(self, plan: Plan, bud: Bud, rows: Ints, targets: Floats) -> Tree:
+        values = self.shard.values
+        if self._effort(bud) < 1:
+            return grow_nonzeros(plan, values, rows, targets, bud.start, rows, self.crew)
+        lanes = sort_columns(values, rows, plan.columns, self._threads_for(bud))
+        tree = grow_sorted(plan, lanes, targets, bud.start, self.crew)
+        place_cuts(plan, tree.nodes, values, rows, rows)
+        return tree
 
     def _effort(self, bud: Bud) -> float:
         """The cost of finishing a node, as a share of that of sorting every cell. Below 1, it is from nonzero cells."""
@@ -98,13 +111,14 @@ class MemoryStore:
 def grow_in_memory(
     plan: Plan, shard: Shard, is_mixed: Flags, part: Part, start: Start, threads: int, is_whole: bool
 ) -> Tree:
-    """``is_whole`` says that all the weights are whole numbers."""
+    """Uses up ``part.targets``. ``is_whole`` says that all the weights are whole numbers."""
     sample = shard.values[part.rows[:: len(part.rows) // 200 + 1]]
     # Unless gaps have a learned side, one that the sample missed would matter.
     may_skip_zeros = suits_nonzeros(plan.recipe, has_gaps=True) and not plan.columns["n_levels"].any()
     density = np.count_nonzero(sample) / sample.size if may_skip_zeros else 1.0
     store = MemoryStore(shard, shard.binning, is_mixed, is_whole, len(part.rows), threads, density)
-    crown = Crown(plan, store, part, shard.summarise(part), start)
+    rows = _Rows(Part(part.rows.copy(), part.targets), part.empty_like())
+    crown = Crown(plan, store, rows, shard.summarise(part), start)
     _Queue(crown, store.crew).run(threads)
     return crown.tree()
 

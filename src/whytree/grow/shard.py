@@ -1,7 +1,9 @@
 """Binned rows in memory, and the passes over them that histogram growth asks for. Every result adds up over shards."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +26,14 @@ class Part(NamedTuple):
     def with_share(self, gaps: "Part", share: float) -> "Part":
         """These rows, and a share of some fractional ones."""
         return Part(np.append(self.rows, gaps.rows), np.vstack([self.targets, gaps.targets * [1.0, share]]))
+
+    def empty_like(self) -> "Part":
+        return Part(np.empty_like(self.rows), np.empty_like(self.targets))
+
+    def split(self, stops: Iterable[int]) -> list["Part"]:
+        return [
+            Part(self.rows[start:stop], self.targets[start:stop]) for start, stop in pairwise([0, *stops])
+        ]
 
 
 class Summary(NamedTuple):
@@ -84,12 +94,14 @@ class Shard:
 
     def gather(self, part: Part, columns: Ints, is_open: Flags, threads: int = 1) -> Floats:
         """The value, target, weight and bin of each cell that lies in an opened bin of some columns."""
+        if len(columns) == 0:
+            return np.empty((0, 4))
 
         def gather(some: slice) -> list[Floats]:
             rows, targets, wanted = part.rows[some], part.targets[some], columns
             pieces: list[Floats] = []
             places = np.empty(len(rows), np.int32)
-            while len(wanted) or not pieces:
+            while len(wanted):
                 found = np.empty((len(rows), 4))
                 done, count = gather_opened(
                     self.by_column,
@@ -110,28 +122,12 @@ class Shard:
         pieces = [piece for pieces in in_slices(gather, len(part.rows), threads) for piece in pieces]
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
 
-    def divide(self, part: Part, node: Record, levels: Ints) -> list[Part]:
-        """A part for each of a node's branches, and a last one of the rows that it spreads."""
-        firsts, column = self.binning.firsts, node["column"]
+    def divide(self, part: Part, node: Record, levels: Ints, into: Part | None = None) -> list[Part]:
+        """A part for each of a node's branches, and a last one of the rows that it spreads, laid out in ``into``."""
+        firsts, column = self.binning.firsts, int(node["column"])
         edges = self.binning.edges[firsts[column] : firsts[column + 1]]
-        rows, targets = np.empty_like(part.rows), np.empty_like(part.targets)
+        into = into or part.empty_like()
         by_bin, ends = np.empty(len(edges), np.int32), np.zeros(node["n_children"] + 2, np.int64)
-        branches = np.empty(len(rows), np.int32)
-        divide_binned(
-            self.by_column[column],
-            self.values,
-            *part,
-            node,
-            levels,
-            edges,
-            by_bin,
-            branches,
-            ends,
-            rows,
-            targets,
-        )
-        stops = ends[:-1].tolist()
-        return [
-            Part(rows[start:stop], targets[start:stop])
-            for start, stop in zip([0, *stops], stops, strict=False)
-        ]
+        work = by_bin, np.empty_like(part.rows), ends
+        divide_binned(self.by_column[column], self.values, *part, node, levels, edges, *work, *into)
+        return into.split(ends[:-1].tolist())

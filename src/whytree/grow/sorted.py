@@ -49,7 +49,7 @@ def sort_columns(values: NDArray[Any], rows: Ints, columns: Records, threads: in
         lost = np.zeros(part.stop - part.start, np.int64)
         pack(values, rows, part.start, lanes[part], lost)
         lanes[part].sort(axis=1)
-        rank(values, rows, part.start, lanes[part], lost, columns)
+        rank(values, rows, part.start, lanes[part], lost, columns, np.empty(len(rows), np.int64))
 
     in_slices(sort, len(columns), worth(threads, lanes.size))
     return lanes

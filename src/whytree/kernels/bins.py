@@ -1,18 +1,21 @@
 """Passes over binned rows: binning them, tallying them, gathering those in opened bins, and dividing them.
 
-Bins are held twice: by row for tallying all columns, and by column for reading one.
-A numeric column's bin ``b`` holds the values up
-to its ``edges[b]``; a categorical column has a bin per level; and a last bin holds the gaps. All the
-columns' bins are also numbered in one sequence, in which column ``c`` begins at ``firsts[c]``.
+A numeric column's bin ``b`` holds the values up to its ``edges[b]``; a categorical column has a bin per
+level; and a last bin holds the gaps. All the columns' bins are also numbered in one sequence, in which column
+``c`` begins at ``firsts[c]``. They are held twice: by row for tallying all columns, and by column for reading one.
 """
+
+import math
+from typing import Any
 
 import numpy as np
 
 from whytree.kernels.jit import inline_kernel, kernel, prefetch
-from whytree.kernels.records import CUT, ENTROPY, ROW, SPREAD, Flags, Floats, Ints, Record, Records
+from whytree.kernels.records import CUT, ENTROPY, ROW, SPREAD, SUBSET, Flags, Floats, Ints, Record, Records
 from whytree.kernels.route import branch_of
 
 # A value's cell is the sign, exponent and first 7 bits of its distance from the column's median.
+# One more cell is for gaps.
 CELLS = 8192
 _SHIFT = 45
 _STRADDLES = -2
@@ -23,7 +26,7 @@ _AHEAD = 24  # How many rows ahead to ask for memory.
 def _cell(value: float, median: float, least: int) -> int:
     bits: int = np.float64((value - median) + 0.0).view(np.int64)  # type: ignore[assignment]
     size = min(max(((bits & 0x7FFFFFFFFFFFFFFF) >> _SHIFT) - least, 0), CELLS // 2 - 1)
-    return (CELLS // 2 + (size ^ (bits >> 63))) & ROW
+    return (CELLS // 2 + (size ^ (bits >> 63))) & ROW if value == value else CELLS
 
 
 @kernel
@@ -35,7 +38,17 @@ def index_edges(edges: Floats, median: float, reach: float, guesses: Ints) -> in
         while below < len(edges) - 2 and _cell(edges[below], median, least) < cell:
             below += 1
         guesses[cell] = below
+    guesses[CELLS] = len(edges) - 1
     return least
+
+
+@inline_kernel
+def _find_bin(value: float, at: Any, edges: Floats, floors: Floats) -> Any:
+    while value > edges[at]:
+        at += 8 if at + 9 < len(edges) and value > edges[at + 7] else 1
+    if value < edges[at]:
+        floors[at] = -math.inf
+    return at
 
 
 @kernel
@@ -51,20 +64,27 @@ def bin_rows(
     guesses: Ints,
     by_row: Ints,
     by_column: Ints,
-    is_mixed: Flags,
+    floors: Floats,
     block: Floats,
     cells: Ints,
 ) -> None:
-    """Bin some rows, and mark the bins that hold any value but their edge. The last two are working space."""
+    """Bin some rows. The last two arguments are working space.
+
+    ``floors`` comes in as a copy of ``edges``, and is lowered for the bins that hold any value but their edge.
+    """
     # A block of rows stays in cache across the columns, whichever way the table is laid out.
     for first in range(start, stop, len(block)):
         last = min(first + len(block), stop)
         for column in range(len(columns)):
             source, bins = values[first:last, column], by_column[column, first:last]
-            tops, mixed = edges[firsts[column] : firsts[column + 1]], is_mixed[firsts[column] :]
+            tops, lows = edges[firsts[column] : firsts[column + 1]], floors[firsts[column] :]
             gap, median, least, guess = len(tops) - 1, medians[column], leasts[column], guesses[column]
             for row in range(len(bins)):
                 block[row] = source[row]
+            # Each column asks for its share of the next block.
+            for row in range(last + column, last + len(block), len(columns)):
+                for other in range(0, len(columns), 8):
+                    prefetch(values[:, other], row)
             if columns[column]["n_levels"] > 0:
                 for row in range(len(bins)):
                     bins[row] = int(block[row]) if block[row] == block[row] else gap
@@ -73,12 +93,10 @@ def bin_rows(
                 cells[row] = _cell(block[row], median, least)
             for row in range(len(bins)):
                 # A table and one comparison nearly always find the bin, far sooner than a binary search.
-                value, at = block[row], np.int64(guess[cells[row]])
-                at = (at + (value > tops[at]) if value == value else np.int64(gap)) & ROW
-                if (value > tops[at]) | ((value < tops[at]) > mixed[at]):
-                    while value > tops[at]:
-                        at += 8 if at + 8 < gap and value > tops[at + 7] else 1
-                    mixed[at] |= value < tops[at]
+                value, at = block[row], np.uint64(guess[cells[row]])
+                at += np.uint64(value > tops[at])
+                if value > tops[at] or value < lows[at]:
+                    at = np.uint64(_find_bin(value, np.int64(at), tops, lows))
                 bins[row] = at
         for row in range(first, last):
             for column in range(len(columns)):
@@ -154,6 +172,21 @@ def gather_opened(
 
 
 @kernel
+def _find_branches(
+    rows: Ints, bins: Ints, by_bin: Ints, values: Floats, threshold: float, branches: Ints
+) -> None:
+    for at in range(len(rows)):
+        branch = by_bin[bins[rows[at] & ROW]]
+        branches[at] = np.float64(values[rows[at] & ROW]) > threshold if branch == _STRADDLES else branch
+
+
+@inline_kernel
+def _copy_row(at: int, rows: Ints, targets: Floats, place: int, new_rows: Ints, new_targets: Floats) -> None:
+    new_rows[place] = rows[at]
+    new_targets[place, 0], new_targets[place, 1] = targets[at, 0], targets[at, 1]
+
+
+@kernel
 def divide_binned(
     bins: Ints,
     values: Floats,
@@ -172,43 +205,35 @@ def divide_binned(
 
     ``bins`` and ``edges`` are the tested column's. Only in the bin that a threshold straddles are values read.
     """
-    unplaced = node["n_children"] if node["gap"] == SPREAD else node["gap"]
+    column = values[:, node["column"]]
+    is_spread = node["gap"] == SPREAD and node["missing"] > 0.0
     for at in range(len(edges)):
-        branch = branch_of(node, edges[at], levels)
+        branch = -1 if node["kind"] == SUBSET else branch_of(node, edges[at], levels)
         if node["kind"] == CUT and branch == 1 and (at == 0 or edges[at - 1] < node["threshold"]):
             by_bin[at] = _STRADDLES
         else:
-            by_bin[at] = branch if branch >= 0 else unplaced
-    seconds = every = 0
-    for at in range(len(rows)):
-        branch = by_bin[bins[rows[at] & ROW]]
-        if branch == _STRADDLES:
-            branch = branch_of(node, np.float64(values[rows[at], node["column"]]), levels)
-        branches[at], seconds, every = branch, seconds + int(branch), every | branch
-    if every <= 1:
-        # With two parts the cursors stay in registers, which is three times as fast.
-        first, second = 0, len(rows) - seconds
-        for part in range(len(ends)):
-            ends[part] = len(rows) if part > 0 else second
-        for at in range(len(rows)):
-            branch = int(branches[at])
-            place = (first + (second - first) * branch) & ROW
-            new_rows[place], new_targets[place, 0], new_targets[place, 1] = (
-                rows[at],
-                targets[at, 0],
-                targets[at, 1],
-            )
-            first, second = first + 1 - branch, second + branch
+            by_bin[at] = branch if branch >= 0 else node["n_children"] if is_spread else max(node["gap"], 0)
+    for listed in levels:  # Quicker than seeking each of thousands of levels among them.
+        by_bin[listed >> 1] = listed & 1
+    if node["n_children"] == 2 and not is_spread:
+        # Two parts need no counting first: one fills from the front, and the other from the back.
+        first, second = 0, len(rows) - 1
+        for start in range(0, len(rows), 512):
+            some, theirs = rows[start : start + 512], targets[start:]
+            _find_branches(some, bins, by_bin, column, node["threshold"], branches)
+            for at in range(len(some)):
+                branch = int(branches[at])
+                _copy_row(
+                    at, some, theirs, (first + ((second - first) & -branch)) & ROW, new_rows, new_targets
+                )
+                first, second = first + 1 - branch, second - branch
+        ends[0], ends[1], ends[2] = first, len(rows), len(rows)
         return
-    for at in range(len(rows)):
-        ends[(branches[at] + 1) & ROW] += 1
+    _find_branches(rows, bins, by_bin, column, node["threshold"], branches)
+    for branch in branches:
+        ends[(branch + 1) & ROW] += 1
     for part in range(1, len(ends)):
         ends[part] += ends[part - 1]
     for at in range(len(rows)):
-        place = ends[branches[at] & ROW] & ROW
-        ends[branches[at] & ROW] = place + 1
-        new_rows[place], new_targets[place, 0], new_targets[place, 1] = (
-            rows[at],
-            targets[at, 0],
-            targets[at, 1],
-        )
+        _copy_row(at, rows, targets, ends[branches[at] & ROW] & ROW, new_rows, new_targets)
+        ends[branches[at] & ROW] += 1

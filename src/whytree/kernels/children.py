@@ -4,7 +4,7 @@ from whytree.kernels.choice import describe
 from whytree.kernels.cuts import answer_of
 from whytree.kernels.impurity import add_rows, add_scaled, clear, loss_of, summarise, weight_of
 from whytree.kernels.jit import inline_kernel, kernel
-from whytree.kernels.partition import halve, merge, partition, place_rows
+from whytree.kernels.partition import halve, partition, place_rows
 from whytree.kernels.records import (
     CUT,
     ENTROPY,
@@ -21,6 +21,7 @@ from whytree.kernels.records import (
     Scratch,
 )
 from whytree.kernels.sapling import LEVELS, PENDINGS, SURROGATES, Sapling, Shelf
+from whytree.kernels.sorting import copy, merge
 from whytree.kernels.surrogates import find_surrogates, majority
 from whytree.kernels.zeros import Nonzeros
 
@@ -57,7 +58,8 @@ def take_share(lanes: Ints, targets: Floats, item: Record, shelf: Shelf) -> None
     item["start"], item["stop"] = item["merge_at"], item["merge_at"] + stop - start + gap_stop - gap_start
     for column in range(len(lanes)):
         lane = lanes[column]
-        merge(lane[start:stop], lane[gap_start:gap_stop], shelf.spare, lane[item["start"] : item["stop"]])
+        merge(lane[start:stop], lane[gap_start:gap_stop], shelf.spare)
+        copy(shelf.spare[: item["stop"] - item["start"]], lane[item["start"] :])
     item["gap_stop"], item["top"] = gap_start, max(item["top"], item["stop"])
 
 

@@ -1,5 +1,7 @@
 """Compiling kernels with Numba. This is imported only when a table is large enough to need it."""
 
+# mypy: allow-untyped-calls
+
 import functools
 import gc
 import hashlib
@@ -9,14 +11,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
 
+import llvmlite.binding as llvm
 import numba
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.types import unliteral
 from numba.extending import intrinsic
 
-_jit: Any = functools.partial(numba.njit, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def _jit(function: Any, **options: Any) -> Any:
+    return numba.njit(pipeline_class=_Compiler, **_OPTIONS, **options)(function)
 
 
 @functools.cache
@@ -26,9 +34,9 @@ def compile_entry(function: Any) -> Callable[..., Any]:
     # Numba misses edits to a callee in another file, so the cache's key covers every kernel's source.
     linked.__qualname__ = f"{function.__name__}_{_digest()}"
     try:
-        return _jit(cache=True, pipeline_class=_EntryCompiler)(linked)  # type: ignore[no-any-return]
+        return _jit(linked, cache=True)  # type: ignore[no-any-return]
     except RuntimeError:  # There is nowhere to write a cache.
-        return _jit(pipeline_class=_EntryCompiler)(linked)  # type: ignore[no-any-return]
+        return _jit(linked)  # type: ignore[no-any-return]
 
 
 def _linked(function: Any) -> types.FunctionType:
@@ -43,9 +51,7 @@ def _linked(function: Any) -> types.FunctionType:
 
 @functools.cache
 def _compile_callee(function: Any, is_inline: bool) -> Any:
-    callee = _jit(no_cpython_wrapper=True, forceinline=is_inline, pipeline_class=_CalleeCompiler)(
-        _linked(function)
-    )
+    callee = _jit(_linked(function), no_cpython_wrapper=True, forceinline=is_inline)
     template_for = callee.get_call_template
     # Otherwise it is compiled again for each constant that it is given.
     callee.get_call_template = lambda arguments, named: template_for(
@@ -71,49 +77,53 @@ def _type_prefetch(_: Any, array: Any, index: Any) -> Any:
 _prefetch = cast(Any, intrinsic)(_type_prefetch)
 
 
-class _EntryCompiler(Compiler):
-    """Optimises once, where Numba would twice for the sake of reference counts, and pauses the garbage collector."""
+class _Library(JITCodeLibrary):
+    """Numba's machine code, optimised in half the time. Were these hooks renamed, it would only compile slower.
 
+    Numba optimises a callee, and generates its code, once more for every caller above it; optimises everything
+    twice for the sake of reference counts; and unrolls loops, most of which here run over just a few classes.
+    """
+
+    is_entry = False
+
+    def _passes(self, level: int) -> Any:
+        options = llvm.create_pipeline_tuning_options(speed_level=level)
+        options.loop_unrolling, options.loop_vectorization = False, True
+        return llvm.create_pass_builder(self.codegen._tm, options)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self.codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                builder = self._passes(1)
+                builder.getFunctionPassManager().run(function, builder)
+
+    def _optimize_final_module(self) -> None:
+        if self.is_entry:
+            builder = self._passes(3)
+            builder.getModulePassManager().run(self._final_module, builder)
+            return
+        self._finalized = True
+        self._get_module_for_linking()
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+
+
+class _Compiler(Compiler):
     def compile_extra(self, function: Any) -> Any:
         _announce()
-        codegen = self.state.targetctx.codegen()
-        library = self.state.library = codegen.create_library(function.__name__)
-        library.enable_object_caching()
-
-        def optimise() -> None:
-            passes, builder = codegen._module_pass_manager()
-            passes.run(library._final_module, builder)
-
-        if hasattr(codegen, "_module_pass_manager") and hasattr(codegen, "_pass_builder"):
-            library._optimize_final_module = optimise
+        library = self.state.library = _Library(self.state.targetctx.codegen(), function.__name__)
+        library.is_entry = not self.state.flags.no_cpython_wrapper
+        if library.is_entry:
+            library.enable_object_caching()
         was_collecting = gc.isenabled()
-        gc.disable()
+        gc.disable()  # It would take a tenth of the time.
         try:
-            return super().compile_extra(function)  # type: ignore[no-untyped-call]
+            return super().compile_extra(function)
         finally:
             if was_collecting:
                 gc.enable()
-
-
-class _CalleeCompiler(Compiler):
-    """Leaves a callee to be optimised as part of its entry kernel, which halves the time to compile.
-
-    Numba would optimise it, and generate its machine code, once more for every caller above it.
-    """
-
-    def compile_extra(self, function: Any) -> Any:
-        library = self.state.library = self.state.targetctx.codegen().create_library(function.__name__)
-
-        def keep_for_callers() -> None:
-            library._finalized = True
-            library._get_module_for_linking()
-            for each in library._final_module.functions:
-                if not each.is_declaration:
-                    each.linkage = "available_externally"
-
-        if all(hasattr(library, name) for name in ("_finalized", "_get_module_for_linking", "_final_module")):
-            library._optimize_final_module = keep_for_callers
-        return super().compile_extra(function)  # type: ignore[no-untyped-call]
 
 
 @functools.cache

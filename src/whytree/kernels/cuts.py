@@ -100,6 +100,13 @@ def _scan(
     left, right = scratch.left, scratch.right
     n_left, sum_left = _sums(left, criterion)
     n_right, sum_right = _sums(right, criterion)
+    mean, scale = 0.0, 1.0
+    if criterion == SQUARED_ERROR:
+        # Taken about their mean, the two sides' sums cancel, so only the left one is kept.
+        n_left, n_right = weight_of(left, rules.criterion), weight_of(right, rules.criterion)
+        mean = (sum_left + sum_right) / (n_left + n_right)
+        sum_left -= n_left * mean
+        scale = (n_left + n_right) * (2.0 if rules.criterion == GINI else 1.0)
     refresh_below = n_right / 64
     is_limited = rules.tilted or trend != 0
     last_ahead = len(lane) - _AHEAD if len(targets) > _MOST_CACHED else 0
@@ -126,6 +133,8 @@ def _scan(
             if n_right < refresh_below:
                 n_right, sum_right = _sums(right, criterion)
                 refresh_below = n_right / 64
+        elif criterion == SQUARED_ERROR:
+            sum_left += weight * (target - scope.centre - mean)
         else:
             sum_left += weight * (target - scope.centre)
             sum_right -= weight * (target - scope.centre)
@@ -134,7 +143,7 @@ def _scan(
         if criterion == GINI:
             above, below = sum_left * n_right + sum_right * n_left, n_left * n_right
         elif criterion == SQUARED_ERROR:
-            above, below = sum_left * sum_left * n_right + sum_right * sum_right * n_left, n_left * n_right
+            above, below = sum_left * sum_left * scale, n_left * n_right
         elif not is_cut or n_left < least or n_right < least:
             continue
         elif criterion == ENTROPY:
@@ -146,7 +155,11 @@ def _scan(
         if above > bar * below and is_cut and n_left >= least and n_right >= least:
             if is_limited:
                 if criterion > ENTROPY:
-                    left[0], left[1], right[0], right[1] = n_left, sum_left, n_right, sum_right
+                    left[0], left[1] = n_left, n_left * mean + sum_left
+                    right[0], right[1] = (
+                        n_right,
+                        sum_right if criterion == POISSON else n_right * mean - sum_left,
+                    )
                 if not is_allowed(left, right, scratch.untilt, rules, scope, trend):
                     continue
             best, best_merit, best_left = at, above / below, n_left
@@ -194,7 +207,10 @@ def search_cuts(
         add_rows(scratch.gaps, lane[known:], targets, scope.centre, criterion)
         _divide(scratch, 0.0, 1.0 * learns_gaps)
         weight, before = weight_of(scratch.right, criterion), loss_of(scratch.right, scope.centre, criterion)
-    offset = before - weight if criterion == GINI else before
+    if criterion == GINI and len(scratch.total) == 2 and not rules.tilted and trend == 0:
+        # Two classes' Gini loss is twice the squared error of 0s and 1s, whose scan is twice as fast.
+        criterion = SQUARED_ERROR
+    offset = before - weight if criterion == GINI else 0.0 if criterion == SQUARED_ERROR else before
     least = 0.0 if rules.tilted else rules.min_leaf
     if rules.ranking == BY_C45:
         least = max(least, min(0.1 * weight / rules.n_classes, 25.0) - C45_EPSILON)

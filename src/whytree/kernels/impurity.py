@@ -36,16 +36,22 @@ def add_scaled(tally: Floats, other: Floats, factor: float) -> None:
 
 @kernel
 def add_rows(tally: Floats, lane: Ints, targets: Floats, centre: float, criterion: int) -> None:
-    """Add the rows of some entries to a tally."""
+    """Add the rows of some entries to a tally. For classes, the centre is 0."""
+    if criterion <= ENTROPY and len(tally) != 2:
+        for entry in lane:
+            tally[int(targets[entry & ROW, 0]) & ROW] += targets[entry & ROW, 1]
+        return
+    # Sums that can stay in registers are three times as fast.
+    first = second = squares = 0.0
     for entry in lane:
-        target, weight = targets[entry & ROW, 0], targets[entry & ROW, 1]
-        if criterion <= ENTROPY:
-            tally[int(target) & ROW] += weight
-        else:
-            deviation = target - centre
-            tally[0] += weight
-            tally[1] += weight * deviation
-            tally[2] += weight * deviation * deviation
+        deviation, weight = targets[entry & ROW, 0] - centre, targets[entry & ROW, 1]
+        first += weight - weight * deviation if criterion <= ENTROPY else weight
+        second += weight * deviation
+        squares += weight * deviation * deviation
+    tally[0] += first
+    tally[1] += second
+    if criterion > ENTROPY:
+        tally[2] += squares
 
 
 @inline_kernel
@@ -112,13 +118,15 @@ def summarise(summary: Floats, lane: Ints, targets: Floats, criterion: int) -> f
     if len(lane) == 0:
         return 0.0
     # Centring on one of the targets makes the mean of equal targets exact.
-    centre = targets[lane[0] & ROW, 0]
+    centre = targets[lane[0] & ROW, 0] if criterion > ENTROPY else 0.0
     add_rows(summary, lane, targets, centre, criterion)
     if criterion <= ENTROPY:
         return loss_of(summary, 0.0, criterion)
-    mean = centre + summary[1] / summary[0]
-    clear(summary)
-    add_rows(summary, lane, targets, mean, criterion)
+    shift = summary[1] / summary[0]
+    mean = centre + shift
+    if shift * summary[1] > 0.9 * summary[2]:  # That target is far out, so subtracting would lose digits.
+        clear(summary)
+        add_rows(summary, lane, targets, mean, criterion)
     summary[2] = max(summary[2] - summary[1] * summary[1] / summary[0], 0.0)
     summary[1] = mean
     loss: float = summary[2]

@@ -25,7 +25,7 @@ from whytree.kernels.records import (
     Scope,
     Scratch,
 )
-from whytree.kernels.sorting import mask_for, ordinal, shell_sort
+from whytree.kernels.sorting import mask_for, merge_sort, ordinal
 
 MOST_EXHAUSTIVE = 12  # With three or more classes, all subsets are tried up to this many levels.
 _MOST_RESTARTS = 8
@@ -251,7 +251,7 @@ def _order_by_component(buckets: Floats, scratch: Scratch) -> None:
 def _best_prefix(buckets: Floats, scratch: Scratch, rules: Rules, scope: Scope) -> float:
     """Put the best prefix of ``scratch.order`` on trial, and return its loss."""
     order, mask = scratch.order[: len(buckets)], mask_for(len(buckets))
-    shell_sort(order)
+    merge_sort(order, scratch.sides[0])
     _reset(buckets, scratch)
     least, length = math.inf, 0
     for at in range(len(order) - 1):

@@ -27,7 +27,7 @@ from whytree.kernels.records import (
     Scope,
     Scratch,
 )
-from whytree.kernels.sorting import mask_for, ordinal, shell_sort
+from whytree.kernels.sorting import mask_for, merge_sort, ordinal
 
 
 class Medians(NamedTuple):
@@ -115,7 +115,7 @@ def _order_levels(lane: Ints, by_target: Ints, targets: Floats, scratch: Scratch
             scratch.buckets[bucket, 0] -= targets[by_target[at] & ROW, 1]
             deviation = targets[by_target[at] & ROW, 0] - targets[by_target[0] & ROW, 0]
             scratch.order[bucket] = (ordinal(deviation) & ~mask) | bucket
-    shell_sort(scratch.order[:count])
+    merge_sort(scratch.order[:count], scratch.codes)
     place = 0
     for key in range(count):
         bucket = scratch.order[key] & mask

@@ -5,6 +5,7 @@ import math
 from whytree.kernels.jit import inline_kernel, kernel
 from whytree.kernels.records import GAP, ROW, Ints, Record
 from whytree.kernels.route import branch_of
+from whytree.kernels.sorting import copy
 
 
 @kernel
@@ -46,20 +47,4 @@ def partition(lane: Ints, branches: Ints, starts: Ints, cursors: Ints, spare: In
         part = branches[entry & ROW] & ROW
         spare[cursors[part] & ROW] = entry
         cursors[part] += 1
-    for at in range(len(lane)):
-        lane[at] = spare[at]
-
-
-@kernel
-def merge(known: Ints, gaps: Ints, spare: Ints, merged: Ints) -> None:
-    """Merge two lanes into one, which may overlap them."""
-    from_known = from_gaps = 0
-    for at in range(len(merged)):
-        if from_gaps == len(gaps) or (from_known < len(known) and known[from_known] < gaps[from_gaps]):
-            spare[at] = known[from_known]
-            from_known += 1
-        else:
-            spare[at] = gaps[from_gaps]
-            from_gaps += 1
-    for at in range(len(merged)):
-        merged[at] = spare[at]
+    copy(spare[: len(lane)], lane)

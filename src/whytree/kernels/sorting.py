@@ -1,4 +1,4 @@
-"""Columns to lanes, around NumPy's vectorised sort of integers, which is three times as fast as argsort.
+"""Sorting. Columns become lanes by NumPy's vectorised sort of integers, which is three times as fast as argsort.
 
 ``pack`` writes each value's leading bits above its row number, NumPy sorts, and
 ``rank`` turns the leading bits into keys, settling the few that were cut too short to differ.
@@ -6,7 +6,7 @@
 
 import numpy as np
 
-from whytree.kernels.jit import inline_kernel, kernel
+from whytree.kernels.jit import inline_kernel, kernel, prefetch
 from whytree.kernels.records import GAP, ROW, Floats, Ints, Records
 
 _LARGEST = 0x7FFFFFFFFFFFFFFF
@@ -31,16 +31,38 @@ def mask_for(count: int) -> int:
 
 
 @kernel
-def shell_sort(items: Ints) -> None:
-    step = len(items)
-    while step > 1:
-        step = max(step * 5 // 11, 1) if step > 12 else 1
-        for end in range(step, len(items)):
-            item, at = items[end], end
-            while at >= step and items[at - step] > item:
-                items[at] = items[at - step]
-                at -= step
-            items[at] = item
+def merge(first: Ints, second: Ints, merged: Ints) -> None:
+    """Merge two sorted lists into a third, with no branch to mispredict."""
+    from_first = from_second = 0
+    while from_first < len(first) and from_second < len(second):
+        one, other = first[from_first & ROW], second[from_second & ROW]
+        merged[(from_first + from_second) & ROW] = min(one, other)
+        from_first, from_second = from_first + int(one < other), from_second + int(one >= other)
+    rest = first[from_first:] if from_first < len(first) else second[from_second:]
+    copy(rest, merged[from_first + from_second :])
+
+
+@kernel
+def copy(items: Ints, into: Ints) -> None:
+    for at in range(len(items)):
+        into[at] = items[at]
+
+
+@kernel
+def merge_sort(items: Ints, spare: Ints) -> None:
+    for end in range(len(items)):  # Runs of four are sorted by insertion.
+        item, at = items[end], end
+        while at & 3 and items[(at - 1) & ROW] > item:
+            items[at & ROW] = items[(at - 1) & ROW]
+            at -= 1
+        items[at & ROW] = item
+    runs, merged, size, is_in_spare = items, spare[: len(items)], 4, False
+    while size < len(items):
+        for start in range(0, len(items), 2 * size):
+            merge(runs[start : start + size], runs[start + size : start + 2 * size], merged[start:])
+        runs, merged, size, is_in_spare = merged, runs, 2 * size, not is_in_spare
+    if is_in_spare:
+        copy(runs, items)
 
 
 @kernel
@@ -49,17 +71,21 @@ def pack(values: Floats, rows: Ints, first: int, lanes: Ints, lost: Ints) -> Non
     mask = mask_for(len(rows))
     # Blocks of rows stay in cache across the columns, whichever way the table is laid out.
     for start in range(0, len(rows), 256):
+        some, ahead = rows[start : start + 256], rows[min(start + 256, max(len(rows) - 256, 0)) :]
         for column in range(len(lanes)):
-            dropped = 0
-            for at in range(start, min(start + 256, len(rows))):
-                key = ordinal(values[rows[at] & ROW, first + column])
-                dropped |= key if key != _LARGEST else 0
-                lanes[column, at] = (key & ~mask) | at
+            source, lane, dropped = values[:, first + column], lanes[column, start:], 0
+            for at in range(len(some)):
+                prefetch(source, ahead[at])
+                key = ordinal(source[some[at] & ROW])
+                dropped |= key * (key != _LARGEST)
+                lane[at] = (key & ~mask) | (start + at)
             lost[column] |= dropped & mask
 
 
 @kernel
-def rank(values: Floats, rows: Ints, first: int, lanes: Ints, lost: Ints, columns: Records) -> None:
+def rank(
+    values: Floats, rows: Ints, first: int, lanes: Ints, lost: Ints, columns: Records, spare: Ints
+) -> None:
     """Turn sorted, packed lanes into entries."""
     mask = mask_for(len(rows))
     for column in range(len(lanes)):
@@ -70,7 +96,7 @@ def rank(values: Floats, rows: Ints, first: int, lanes: Ints, lost: Ints, column
             while stop < len(lane) and lane[stop] | mask == leading:
                 stop += 1
             if leading != _LARGEST and lost[column] != 0 and stop - start > 1:
-                key = _rank_closely(values[:, first + column], rows, lane[start:stop], mask, key)
+                key = _rank_closely(values[:, first + column], rows, lane[start:stop], mask, key, spare)
             else:
                 key = GAP if leading == _LARGEST else key + 1
                 if has_levels and key != GAP:
@@ -81,7 +107,7 @@ def rank(values: Floats, rows: Ints, first: int, lanes: Ints, lost: Ints, column
 
 
 @kernel
-def _rank_closely(values: Floats, rows: Ints, run: Ints, mask: int, key: int) -> int:
+def _rank_closely(values: Floats, rows: Ints, run: Ints, mask: int, key: int, spare: Ints) -> int:
     """Rank a run with equal leading bits by its trailing ones, and return the last key given."""
     in_order = True
     for at in range(len(run)):
@@ -89,7 +115,7 @@ def _rank_closely(values: Floats, rows: Ints, run: Ints, mask: int, key: int) ->
         run[at] = ((ordinal(values[rows[row] & ROW]) & mask) << 32) | row
         in_order &= at == 0 or run[at - 1] < run[at]
     if not in_order:
-        shell_sort(run)
+        merge_sort(run, spare)
     trailing = -1
     for at in range(len(run)):
         key += int(run[at] >> 32 != trailing)

@@ -20,8 +20,6 @@ from whytree.kernels.records import (
 )
 from whytree.kernels.zeros import Nonzeros, lay_out_zeros
 
-_FEW_CLASSES = 8
-
 
 @kernel
 def search_node(
@@ -51,7 +49,9 @@ def search_node(
     else:
         add_scaled(scratch.total, summary, 1.0)
     scope = scope_of(scratch.total, centre, node["impurity"], lower, upper, rules)
-    is_renumbered = rules.n_classes > _FEW_CLASSES and not rules.tilted
+    is_renumbered = False
+    for count in scratch.total[: rules.n_classes if rules.n_classes > 2 and not rules.tilted else 0]:
+        is_renumbered |= count == 0.0
     if is_renumbered:
         scratch = _for_classes_present(scratch)
         _relabel(rows, targets, scratch.labels[0])
