@@ -1,67 +1,71 @@
-"""Time drawing trees of several sizes, and opening the page in Chromium if it is installed.
+"""Pictures: cost at ten times the usual size, and the page's response in Chromium if that is installed.
 
-Run: python benchmarks/drawing.py
+    python benchmarks/drawing.py
+
+Needs the plot extra. Drawing is in CPU time on one thread, and the browser in clock time.
 """
 
 import shutil
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from growth import print_growth, print_header, print_row
 
 from whytree import CARTClassifier, CARTRegressor
 
-SIZES = (50, 5_000, 50_000)  # Leaves.
+BUTTONS = ("open-all", "fit", "zoom-in", "fold-all")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-gpu"]
+CLICK = """async (id) => {
+    const start = performance.now();
+    document.getElementById(id).click();
+    await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    return performance.now() - start;
+}"""
 
 
-def seconds(action, *arguments):
-    """Processor time, which other programs disturb less than they do the clock."""
-    start = time.process_time()
-    action(*arguments)
-    return time.process_time() - start
+def jobs(folder, learner, leaves, endings, with_data=False):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(8 * leaves, 10))
+    y = X[:, 0] + X[:, 1] * X[:, 2] + random.normal(size=len(X))
+    y = y if learner is CARTRegressor else np.digitize(y, [-0.7, 0.7])
+    model = learner(prune=None, max_leaf_nodes=leaves, n_jobs=1).fit(X, y)
+
+    def draw(ending, *data):
+        model.plot(path := folder / f"{learner.__name__}-{leaves}{'-data' * bool(data)}{ending}", *data)
+        return path
+
+    plain = {ending: partial(draw, ending) for ending in endings}
+    return plain | {f"{ending}, with data": partial(draw, ending, X, y) for ending in endings if with_data}
 
 
-def time_page(path):
+def time_pages(paths):
     from playwright.sync_api import sync_playwright
 
+    print_header("The page of 5,000 leaves in Chromium, ms", "Page", "open", *BUTTONS)
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET).new_page()
-        page.goto(path.as_uri())
-        print(f"{path.stem}: opens in {page.evaluate('performance.now()'):.0f} ms", end="")
-        for button in ("open-all", "fit", "zoom-in", "fold-all"):
-            taken = page.evaluate(
-                """async (id) => {
-                    const start = performance.now();
-                    document.getElementById(id).click();
-                    await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-                    return performance.now() - start;
-                }""",
-                button,
-            )
-            print(f", {button} {taken:.0f} ms", end="")
-        print()
+        for path in paths:
+            page.goto(path.as_uri())
+            times = [
+                page.evaluate("performance.now()"),
+                *(page.evaluate(CLICK, button) for button in BUTTONS),
+            ]
+            print_row(path.name, *(f"{taken:,.0f}" for taken in times))
 
 
 def main(folder):
-    random = np.random.default_rng(0)
-    print(f"{'task':16}{'leaves':>8}{'svg s':>8}{'html s':>8}{'html MB':>9}{'with data s':>13}")
-    for task, learner in (("classification", CARTClassifier), ("regression", CARTRegressor)):
-        for leaves in SIZES:
-            X = random.normal(size=(8 * leaves, 10))
-            y = X[:, 0] + X[:, 1] * X[:, 2] + random.normal(size=len(X))
-            y = y if task == "regression" else np.digitize(y, [-0.7, 0.7])
-            model = learner(prune=None, max_leaf_nodes=leaves).fit(X, y)
-            if leaves == SIZES[0]:
-                model.plot(folder / "warm.html", X, y)
-            page = folder / f"{task}-{leaves}.html"
-            svg, html = seconds(model.plot, folder / "tree.svg"), seconds(model.plot, page)
-            with_data, size = seconds(model.plot, folder / "data.html", X, y), page.stat().st_size / 1e6
-            print(f"{task:16}{model.get_n_leaves():8}{svg:8.2f}{html:8.2f}{size:9.1f}{with_data:13.2f}")
+    for learner, leaves, endings, with_data, with_memory in (
+        (CARTClassifier, 500, (".svg", ".html"), True, True),
+        (CARTRegressor, 500, (".svg", ".html"), True, False),
+        (CARTClassifier, 5_000, (".svg", ".html"), False, False),
+        (CARTClassifier, 20, (".png", ".pdf"), False, False),
+    ):
+        usual, large = (jobs(folder, learner, each, endings, with_data) for each in (leaves, 10 * leaves))
+        print_growth(f"{learner.__name__}, {leaves:,} and {10 * leaves:,} leaves", usual, large, with_memory)
     if shutil.which("chromium"):
-        time_page(folder / "classification-5000.html")
-        time_page(folder / "regression-5000.html")
+        time_pages(sorted(folder.glob("*-5000.html")))
 
 
 if __name__ == "__main__":

@@ -1,32 +1,22 @@
-"""Explanations: SHAP beside the shap package, simplified rules beside the tree, and cost at ten times the size.
+"""Explanations: cost at ten times the usual size, SHAP beside the shap package, and simplified rules' accuracy.
 
-    python benchmarks/explaining.py [shap] [rules] [scaling]
+    python benchmarks/explaining.py [growth] [shap] [rules]
 
-``rules`` needs WHYTREE_CORPUS. Times are CPU seconds on one thread, for SHAP the least of three runs.
+``rules`` needs WHYTREE_CORPUS, and is run only if asked for. Times are CPU times on one thread.
 """
 
 import sys
-import time
-import tracemalloc
 import warnings
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from growth import cpu_seconds, print_growth, print_header, print_row
 
 from whytree import C45Classifier, CARTClassifier, WhytreeWarning
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-
-
-def seconds(work, runs=3):
-    times = []
-    for _ in range(runs):
-        started = time.process_time()
-        work()
-        times.append(time.process_time() - started)
-    return min(times)
 
 
 def synthetic(n_rows, n_classes):
@@ -43,10 +33,8 @@ def compare_shap():
 
     from whytree import from_sklearn
 
-    print("SHAP values of the same scikit-learn tree")
-    print(
-        f"{'classes':>8}{'depth':>7}{'leaves':>8}{'rows':>8}{'whytree':>10}{'shap':>10}{'ratio':>7}  differ by"
-    )
+    names = "Classes", "Depth", "Leaves", "Rows", "whytree, ms", "shap, ms", "Faster by", "Values differ by"
+    print_header("SHAP values of the same scikit-learn tree", *names)
     for n_classes in (0, 2, 26):
         X, y = synthetic(20_000, n_classes)
         for depth, n_rows in ((4, 20_000), (8, 5_000), (None, 200), (None, 1)):
@@ -54,22 +42,22 @@ def compare_shap():
             peer = learner(max_depth=depth, random_state=0).fit(X, y)
             model, explainer, rows = from_sklearn(peer), shap.TreeExplainer(peer), X[:n_rows]
             model.fit_ = replace(model.fit_, recipe=replace(model.fit_.recipe, n_jobs=1))
-            ours, theirs = (
-                partial(model.shap_values, rows),
-                partial(explainer.shap_values, rows, check_additivity=False),
-            )
-            difference = np.abs(ours() - theirs()).max()
-            a, b = seconds(ours), seconds(theirs)
-            size = f"{n_classes or '-':>8}{peer.get_depth():>7}{peer.get_n_leaves():>8}{n_rows:>8}"
-            print(f"{size}{a:>10.4f}{b:>10.4f}{b / a:>7.1f}  {difference:.0e}")
+            difference = np.abs(
+                model.shap_values(rows) - explainer.shap_values(rows, check_additivity=False)
+            ).max()
+            ours = cpu_seconds(partial(model.shap_values, rows))[0]
+            theirs = cpu_seconds(partial(explainer.shap_values, rows, check_additivity=False))[0]
+            sizes = n_classes or "regression", peer.get_depth(), f"{peer.get_n_leaves():,}", f"{n_rows:,}"
+            times = f"{ours * 1e3:,.1f}", f"{theirs * 1e3:,.1f}", f"{theirs / ours:.1f}x"
+            print_row(*sizes, *times, f"{difference:.0e}")
 
 
 def compare_rules():
     import corpus
 
-    print("Ten folds, row i in fold i mod 10: C45Classifier() and to_rules(simplify=True)")
-    print(f"{'':16}{'accuracy':>22}{'size':>22}{'conditions':>22}")
-    print(f"{'table':16}" + f"{'tree':>11}{'rules':>11}" * 3)
+    title = "Ten folds, row i in fold i mod 10: C45Classifier() and to_rules(simplify=True)"
+    names = "Tree's accuracy", "Rules' accuracy", "Leaves", "Rules", "Tree's conditions", "Rules' conditions"
+    print_header(title, "Table", *names)
     table = []
     for name, about in corpus.manifest().items():
         X, y = corpus.table(name)
@@ -84,46 +72,39 @@ def compare_rules():
             figures[2:4] += [len(each) / 10 for each in lists]
             figures[4:] += [sum(len(rule.conditions) for rule in each) / 10 for each in lists]
         table.append(figures)
-        print(rules_line(name, figures), flush=True)
-    print(rules_line("mean", [*np.mean(table, axis=0)[:2], *np.exp(np.log(table).mean(axis=0))[2:]]))
-    print("(The means of sizes and conditions are geometric.)")
+        print_figures(name, figures)
+    means = [*np.mean(table, axis=0)[:2], *np.exp(np.log(table).mean(axis=0))[2:]]
+    print_figures("Mean (geometric, for sizes)", means)
 
 
-def rules_line(name, figures):
-    return f"{name:16}" + "".join(f"{figure:>11.{4 if at < 2 else 1}f}" for at, figure in enumerate(figures))
+def print_figures(name, figures):
+    print_row(name, *(f"{figure:.{4 if at < 2 else 1}f}" for at, figure in enumerate(figures)))
 
 
-def jobs(model, X, y):
-    return {
-        "gain_table": lambda: model.gain_table(X, y),
+def jobs(n_rows):
+    X, y = synthetic(n_rows, 2)
+    model = CARTClassifier(prune=None, n_jobs=1).fit(X, y)
+    shallow = CARTClassifier(prune=None, max_depth=8, n_jobs=1).fit(X, y)
+    return model.get_n_leaves(), {
+        "to_text": model.to_text,
+        "to_rules": lambda: str(model.to_rules()),
+        "to_rules, on given rows": lambda: str(model.to_rules(X, y)),
+        "to_rules, simplified": lambda: str(model.to_rules(X, y, simplify=True)),
+        "gain_table": lambda: str(model.gain_table(X, y)),
         "steps": lambda: str(model.steps(X, y)),
-        "explain, 100 rows": lambda: str(model.explain(X[:100])),
+        "explain, 1% of the rows, depth 8": lambda: str(shallow.explain(X[: n_rows // 100])),
+        "shap_values, all rows, depth 8": lambda: shallow.shap_values(X),
         "shap_values, 100 rows": lambda: model.shap_values(X[:100]),
-        "to_rules, printed": lambda: str(model.to_rules()),
-        "to_rules, simplified": lambda: model.to_rules(X, y, simplify=True),
     }
 
 
-def scaling():
-    print("An unpruned CART tree at two sizes: seconds, and peak megabytes")
-    found = {}
-    for n_rows in (10_000, 100_000):
-        X, y = synthetic(n_rows, 2)
-        model = CARTClassifier(prune=None, n_jobs=1).fit(X, y)
-        found.setdefault("", []).append(f"{n_rows} rows, {model.get_n_leaves()} leaves")
-        for name, work in jobs(model, X, y).items():
-            tracemalloc.start()
-            work()
-            peak = tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
-            found.setdefault(name, []).append(f"{seconds(work, 1):.3f} s {peak / 1e6:6.1f} MB")
-    for name, cells in found.items():
-        print(f"{name:24}" + "".join(f"{cell:>28}" for cell in cells))
+def growth():
+    (few, usual), (many, large) = jobs(10_000), jobs(100_000)
+    title = f"Unpruned CART on 10,000 and 100,000 rows, with {few:,} and {many:,} leaves"
+    print_growth(title, usual, large)
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", WhytreeWarning)
-    for name, part in {"shap": compare_shap, "rules": compare_rules, "scaling": scaling}.items():
-        if name in sys.argv or len(sys.argv) == 1:
-            part()
-            print()
+    for name in sys.argv[1:] or ["growth", "shap"]:
+        {"growth": growth, "shap": compare_shap, "rules": compare_rules}[name]()

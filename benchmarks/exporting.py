@@ -1,21 +1,23 @@
-"""The cost of writing each export, and of running it, for a usual tree and for one ten times its size.
+"""Exports, ``save`` and ``load``: cost at ten times the usual size, and the cost of running each export.
 
-python benchmarks/exporting.py [TRAINING_ROWS]
+    python benchmarks/exporting.py [TRAINING_ROWS]
 
-Needs duckdb, onnx and onnxruntime. Times are CPU times on one thread, and include loading the export.
+Needs duckdb, onnx and onnxruntime. Times are CPU times on one thread. Running includes loading the export.
 """
 
 import sqlite3
 import sys
-import time
-import tracemalloc
+import tempfile
+from functools import partial
+from pathlib import Path
 
 import duckdb
 import numpy as np
 import onnxruntime
 import pandas as pd
+from growth import cpu_seconds, print_growth, print_header, print_row
 
-from whytree import C45Classifier, CARTClassifier
+from whytree import C45Classifier, CARTClassifier, load
 
 SCORED = 10_000
 
@@ -27,12 +29,6 @@ def table(n_rows, seed):
     X["job"], X["town"] = rng.choice(list("abcde"), n_rows), rng.choice(list("klmnopqrstuv"), n_rows)
     signal = X["x0"] + X["x1"] * X["x2"] + (X["job"] > "b") + rng.normal(size=n_rows)
     return X.mask(rng.random(X.shape) < 0.05), np.digitize(signal, [0, 1])
-
-
-def timed(job, *arguments):
-    start = time.process_time()
-    result = job(*arguments)
-    return result, time.process_time() - start
 
 
 def in_sqlite(sql, X):
@@ -61,42 +57,49 @@ def in_onnxruntime(content, X):
     return session.run(["prediction"], feed)[0]
 
 
-EXPORTS = {
-    "sqlite": (lambda model: model.to_sql("sqlite"), in_sqlite),
-    "duckdb": (lambda model: model.to_sql("duckdb"), in_duckdb),
-    "python": (lambda model: model.to_python(), in_python),
-    "onnx": (lambda model: model.to_onnx().SerializeToString(), in_onnxruntime),
-    "pmml": (lambda model: model.to_pmml(), None),
-    "dot": (lambda model: model.to_dot(), None),
+RUNNERS = {"sqlite": in_sqlite, "duckdb": in_duckdb, "python": in_python, "onnx": in_onnxruntime}
+LEARNERS = {
+    "CART, gaps to the better side": partial(CARTClassifier, prune=None),
+    "CART, surrogates": partial(CARTClassifier, prune=None, missing="surrogate"),
+    "C4.5, fractional rows": partial(C45Classifier, prune=None),
 }
 
 
-def main(n_rows=1000):
-    scored = table(SCORED, 1)[0]
-    print(
-        f"{'':20}{'leaves':>8}{'kB':>8}{'write ms':>10}{'peak MB':>9}{f'run {SCORED:,} rows, ms':>22}{'wrong':>7}"
-    )
-    for name, learner in {
-        "learned": CARTClassifier(prune=None),
-        "surrogate": CARTClassifier(prune=None, missing="surrogate"),
-        "fractional": C45Classifier(),
-    }.items():
-        for size in (n_rows, 10 * n_rows):
-            model = learner.fit(*table(size, 0))
-            for language, (write, run) in EXPORTS.items():
-                write(model)  # Imports are paid once.
-                tracemalloc.start()
-                write(model)
-                peak = tracemalloc.get_traced_memory()[1]
-                tracemalloc.stop()
-                export, writing = timed(write, model)
-                line = f"{name:12}{language:8}{model.get_n_leaves():8}{len(export) / 1e3:8.0f}"
-                line += f"{writing * 1e3:10.0f}{peak / 1e6:9.1f}"
-                if run:
-                    found, running = timed(run, export, scored)
-                    line += f"{running * 1e3:22.0f}{np.sum(model.predict(scored) != found):7}"
-                print(line, flush=True)
+def jobs(model, path):
+    def on_file(action):
+        action(path)
+        return path
+
+    return {
+        "save": partial(on_file, model.save),
+        "load": partial(on_file, load),
+        "sqlite": partial(model.to_sql, "sqlite"),
+        "duckdb": partial(model.to_sql, "duckdb"),
+        "python": model.to_python,
+        "onnx": lambda: model.to_onnx().SerializeToString(),
+        "pmml": model.to_pmml,
+        "dot": model.to_dot,
+    }
+
+
+def main(folder, n_rows=1000):
+    scored, runs = table(SCORED, 1)[0], []
+    for name, learner in LEARNERS.items():
+        models = [learner().fit(*table(size, 0)) for size in (n_rows, 10 * n_rows)]
+        both = [jobs(model, folder / f"{at}.json") for at, model in enumerate(models)]
+        print_growth(f"{name}: {models[0].get_n_leaves():,} and {models[1].get_n_leaves():,} leaves", *both)
+        for language, run in RUNNERS.items():
+            times, wrong = [], 0
+            for model, writers in zip(models, both, strict=True):
+                taken, found = cpu_seconds(partial(run, writers[language](), scored))
+                times.append(f"{taken * 1e3:,.0f}")
+                wrong += np.sum(model.predict(scored) != found)
+            runs.append((f"{name}: {language}", *times, wrong))
+    print_header(f"Running each export on {SCORED:,} rows", "Export", "Usual, ms", "Large, ms", "Rows wrong")
+    for row in runs:
+        print_row(*row)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch), *map(int, sys.argv[1:]))
