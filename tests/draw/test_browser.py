@@ -254,3 +254,14 @@ def test_a_share_is_never_rounded_to_all_or_nothing(page_of):
     page.click(".node")
 
     assert re.findall(r"[<>][\d.]+%", page.inner_text("#details")) == [">99.9%", "<0.1%"]
+
+
+def test_a_small_tree_makes_way_for_the_panel(page_of):
+    X, y = corpus.example("weather")
+    page = page_of(ID3Classifier().fit(X, y), X, y)
+
+    page.click(".node[data-node='0'] .card")
+
+    tree, panel = (page.locator(each).bounding_box() for each in ("#nodes", "#panel"))
+    assert tree["x"] >= 0
+    assert tree["x"] + tree["width"] <= panel["x"]

@@ -104,6 +104,13 @@ def test_a_rows_path_stands_out_however_the_row_is_given(weather):
         assert model.plot(row=row).svg == picture.svg
 
 
+def test_a_subtree_that_the_row_misses_is_not_dimmed(weather):
+    picture = weather[0].plot(node=3, row={"outlook": "overcast", "humidity": "high", "windy": True})
+
+    assert not any(each.get("opacity") for each in read_nodes(picture).values())
+    assert "by another branch" in " ".join(texts(ET.fromstring(picture.svg)))
+
+
 def test_a_fractional_row_shows_each_leafs_share(weather):
     picture = weather[0].plot(row={"outlook": None, "humidity": "high", "windy": True})
 

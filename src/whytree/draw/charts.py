@@ -123,12 +123,11 @@ def importance_chart(schema: Schema, shares: Floats, theme_name: str) -> Drawing
         ]
         parts.append(text(left + length + 5, middle + 4, percent(share), 11, theme.faint))
         y += len(lines) * leading(12) + 6
-    about = [f"Each column's share of the impurity that the tree removes from {show_text(schema.target)}."]
+    about = ["Each column's share of the impurity that the tree removes."]
     if unused := len(shares) - len(order):
         about.append(f"{counted(unused, 'column has', 'columns have')} no share.")
-    return _chart(
-        "Column importance", about, [Drawing(left + 345, max(y - 6, 0), "".join(parts))], theme_name
-    )
+    plot = Drawing(left + 345, max(y - 6, 0), "".join(parts))
+    return _chart(f"Column importance: {show_text(schema.target)}", about, [plot], theme_name)
 
 
 def confusion_chart(

@@ -4,8 +4,14 @@ const READABLE = 0.7; // The page never shrinks the tree below this unasked.
 
 function select(node, withPanel = false) {
   state.selected = node;
-  if (withPanel) byId("panel").hidden = false;
+  const isOpening = withPanel && byId("panel").hidden;
+  if (isOpening) byId("panel").hidden = false;
   showDetails(node);
+  if (isOpening) {
+    // The tree makes way for the panel, as far as there is empty room to its left.
+    const covered = state.x + extent.width * state.zoom + 16 - canvas.clientWidth;
+    moveTo(state.x - Math.max(Math.min(covered, state.x - 16), 0), state.y);
+  }
   showTip(-1);
   draw();
 }

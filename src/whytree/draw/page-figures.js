@@ -30,7 +30,7 @@ function gapSentence(node) {
   let way = "is shared among the branches";
   if (gap[node] >= 0) way = `goes to: ${wordsOf("condition", nodes.first[node] + gap[node])}`;
   if (node in data.surrogates) way = `follows a surrogate (${data.surrogates[node]}), or else ${way}`;
-  return `A gap ${way}. ${missing[node] ? whole(missing[node]) : "None"} of the training rows here had one.`;
+  return `${missing[node] ? whole(missing[node]) : "None"} of the training rows here had a gap. A gap ${way}.`;
 }
 
 function figures(node, mostClasses) {

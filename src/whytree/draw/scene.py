@@ -97,7 +97,8 @@ class Scene:
 
     def __init__(self, tree: Tree, view: View, sample: Sample | None = None, foldable: bool = False) -> None:
         self.tree, self.view, self.cards = tree, view, Cards(tree, THEMES[view.theme])
-        self.path = path_shares(tree, view.row)
+        path = path_shares(tree, view.row)
+        self.path = path if view.node in path else {}  # A subtree that the row misses is not dimmed.
         opened = choose_open(tree, View(view.node) if foldable else view)
         self._list_nodes(opened)
         samples = largest_samples(sample, opened) if sample else ()
@@ -142,10 +143,10 @@ class Scene:
         x, y = (-card.width / 2, 0) if self.is_down else (0, -card.height / 2)
         return moved(x, y, card.markup, ' class="card"')
 
-    def label_markup(self, label: Drawing) -> str:
+    def label_markup(self, label: Drawing, kind: str = "condition") -> str:
         width, height = label.width, label.height
         x, y = (-width / 2, -height - _STEM) if self.is_down else (-width - _STEM, -height / 2)
-        return label.markup and moved(x, y, label.markup, ' class="condition"')
+        return label.markup and moved(x, y, label.markup, f' class="{kind}"')
 
     def _list_nodes(self, opened: set[int]) -> None:
         tree = self.tree

@@ -60,7 +60,9 @@ _WIDTHS = [
 
 def measure(text: str, size: float, bold: bool = False) -> int:
     """A line's width in pixels, with a little to spare for other fonts."""
-    return int(sum(map(_WIDTHS[bold].__getitem__, text)) * size * 0.0103) + 1
+    # In a PNG or PDF, a line with any Chinese is all set in the Chinese font, whose Latin letters are wider.
+    scale = 0.0103 if text.isascii() or max(text) < "\u2e80" else 0.0108
+    return int(sum(map(_WIDTHS[bold].__getitem__, text)) * size * scale) + 1
 
 
 @lru_cache(maxsize=4096)
