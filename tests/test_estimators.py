@@ -70,3 +70,15 @@ def test_an_unfitted_learner_says_so():
 def test_a_bad_setting_is_named(learner, message):
     with pytest.raises(ValueError, match=message):
         learner.fit(*corpus.example("weather"))
+
+
+@pytest.mark.parametrize("name", ["min_gain", "cp", "se_rule", "min_samples_split"])
+def test_an_infinite_setting_is_refused_as_it_could_not_be_saved(name):
+    with pytest.raises(ValueError, match=f"{name} must be"):
+        CARTClassifier(**{name: np.inf}).fit([[0], [1]], [0, 1])
+
+
+def test_no_rows_have_no_score():
+    model = CARTClassifier(prune=None).fit([[0], [1]], [0, 1])
+    with pytest.raises(ValueError, match="no rows to score"):
+        model.score(np.empty((0, 1)), [])

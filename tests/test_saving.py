@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 
 import corpus
@@ -88,3 +89,8 @@ def test_a_small_model_loads_and_predicts_without_the_heavy_libraries(tmp_path):
     )
 
     assert done.stdout == "no set()\n", done.stderr
+
+
+def test_a_setting_given_as_a_fraction_is_saved(tmp_path):
+    CARTClassifier(prune=None, min_gain=Fraction(1, 4)).fit([[0], [1]], [0, 1]).save(tmp_path / "model.json")
+    assert load(tmp_path / "model.json").fit_.recipe.min_gain == 0.25

@@ -75,14 +75,7 @@ class Model:
     @property
     def feature_importances_(self) -> Floats:
         """Each column's share of all the impurity that the tree removes. Surrogates count, as in rpart."""
-        nodes, surrogates = self.tree_.nodes, self.tree_.surrogates
-        imitated = np.repeat(nodes["gain"], nodes["n_surrogates"]) * surrogates["adjusted"]
-        gains = np.bincount(
-            np.append(nodes["column"], surrogates["column"]),
-            np.append(nodes["gain"], imitated),
-            self.n_features_in_,
-        )
-        return np.asarray(gains / (gains.sum() or 1.0), np.float64)
+        return self.tree_.importances()
 
     @property
     def notices_(self) -> tuple[str, ...]:
@@ -132,10 +125,7 @@ class Model:
             predicted = encode_target(answers, self.tree_.schema, len(answers))
         else:
             predicted = self.predict(X) if is_regression else self._route(predict.labels, X)
-        truth, weights = (
-            encode_target(y, self.tree_.schema, len(predicted)),
-            read_weights(sample_weight, len(predicted)),
-        )
+        truth, weights = self._truth(y, sample_weight, len(predicted))
         if not is_regression:
             return float(np.average(predicted == truth, weights=weights))
         error = np.average((truth - predicted) ** 2, weights=weights)
@@ -181,9 +171,8 @@ class Model:
         from whytree.explain.sample import Sample
         from whytree.explain.steps import steps
 
-        return steps(
-            Sample.at(self._table(X, y, sample_weight), self.fit_, node), depth, digits, cuts, max_columns
-        )
+        sample = Sample.at(self._table(X, y, sample_weight), self.fit_, node)
+        return steps(sample, depth, digits, cuts, max_columns)
 
     def explain(self, X: Any, *, digits: int = 3, first_row: int = 0) -> "Explanations":
         """For each row: the conditions it met, its answer, the counts behind that, and what would change it.
@@ -233,11 +222,8 @@ class Model:
         if X is None and y is None and sample_weight is None and not simplify:
             return LeafRules(self.tree_, threads)
         if X is None or y is None:
-            raise DataError(
-                "A model holds no rows, so give them: to_rules(X, y"
-                + (", simplify=True" if simplify else "")
-                + ")."
-            )
+            call = "to_rules(X, y, simplify=True)" if simplify else "to_rules(X, y)"
+            raise DataError(f"A model holds no rows, so give them: {call}.")
         grower = Grower(self._table(X, y, sample_weight), self.fit_.recipe)
         if simplify:
             return RuleList(grower, self.tree_)
@@ -312,7 +298,7 @@ class Model:
                 "A confusion matrix needs rows: plot_confusion(path, X, y), or plot_confusion(X=X, y=y)."
             )
         predicted = self._route(predict.labels, X)
-        truth, weights = encode_target(y, schema, len(predicted)), read_weights(sample_weight, len(predicted))
+        truth, weights = self._truth(y, sample_weight, len(predicted))
         return picture.deliver(charts.confusion_chart(schema, truth, predicted, weights, theme), path)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
@@ -419,6 +405,11 @@ class Model:
         values = encode_features(X, tree.schema, tree.tested_columns, threads, keeps_sparse=True)
         parts = [down(narrow, block, threads) for narrow, block, _ in predict.dense_blocks(tree, values)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _truth(self, y: Any, sample_weight: Any, n_rows: int) -> tuple[NDArray[Any], Floats | None]:
+        if not n_rows:
+            raise DataError("There are no rows to score. Give at least one.")
+        return encode_target(y, self.tree_.schema, n_rows), read_weights(sample_weight, n_rows)
 
     def _table(self, X: Any, y: Any, sample_weight: Any) -> Table:
         """Labelled rows, usually the training rows again, in this model's coding."""

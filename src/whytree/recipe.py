@@ -1,6 +1,7 @@
 """The settings of a fit. The three algorithms differ only in these."""
 
 import math
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -33,7 +34,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 }
 
 
-def _within(low: float, high: float = math.inf, kind: type = Real) -> Callable[[Any], bool]:
+def _within(low: float, high: float = sys.float_info.max, kind: type = Real) -> Callable[[Any], bool]:
     return lambda value: isinstance(value, kind) and not isinstance(value, bool) and low <= value <= high  # type: ignore[operator]
 
 
@@ -50,15 +51,15 @@ _LIMITS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "max_leaf_nodes": (_optional(_within(1, kind=Integral)), "a whole number from 1 up, or None"),
     "min_samples_split": (_within(1e-300), "a weight, or below 1 a share of the total weight"),
     "min_samples_leaf": (_within(1e-300), "a weight, or below 1 a share of the total weight"),
-    "min_gain": (_within(0), "a number from 0 up"),
-    "min_impurity": (_within(0), "a number from 0 up"),
+    "min_gain": (_within(0), "a finite number from 0 up"),
+    "min_impurity": (_within(0), "a finite number from 0 up"),
     "confidence": (_within(1e-9, 0.5), "above 0 and at most 0.5"),
-    "cp": (_optional(_within(0)), "a number from 0 up, or None"),
+    "cp": (_optional(_within(0)), "a finite number from 0 up, or None"),
     "cv": (
         _optional(lambda value: _within(2, kind=Integral)(value) or _gives_splits(value)),
         "a number of folds from 2 up, a splitter, a list of (train, test) row numbers, or None",
     ),
-    "se_rule": (_within(0), "a number from 0 up"),
+    "se_rule": (_within(0), "a finite number from 0 up"),
     "max_surrogates": (_within(0, 10_000, Integral), "a whole number from 0 to 10,000"),
     "subtree_raising": (lambda value: value in (True, False), "True or False"),
     "binary_splits": (lambda value: value in (True, False), "True or False"),
@@ -127,8 +128,5 @@ def _without_pandas(value: Any) -> Any:
         return value
     if value.ndim == 2:
         return value.sort_index().sort_index(axis=1).to_numpy().tolist()
-    return (
-        value.tolist()
-        if value.dtype == bool or type(value.index).__name__ == "RangeIndex"
-        else value.to_dict()
-    )
+    is_list = value.dtype == bool or type(value.index).__name__ == "RangeIndex"
+    return value.tolist() if is_list else value.to_dict()

@@ -1,7 +1,7 @@
 """A model to and from a file of JSON. Reading one runs none of it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -126,4 +126,6 @@ def _to_json(value: Any) -> Any:
         return {"pairs": [_to_json(pair) for pair in value.items()]}
     if isinstance(value, str | int | float | None):
         return value
-    return value.item() if isinstance(value, np.generic) else [_to_json(each) for each in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    return [_to_json(each) for each in value] if isinstance(value, Iterable) else float(value)

@@ -23,9 +23,9 @@ from whytree.cli.problem import (
 from whytree.cli.settings import as_options
 from whytree.cluster.blocks import learn_spread_table
 from whytree.cluster.budget import Budget
-from whytree.cluster.files import SpreadFile
 from whytree.cluster.pool import DiskPool, Pool
-from whytree.cluster.sources import Stretch, list_folder, locate
+from whytree.cluster.reading.file import SpreadFile
+from whytree.cluster.reading.sources import Stretch, list_folder, locate
 from whytree.cluster.training import check_recipe, train_spread
 from whytree.errors import DataError
 from whytree.files import TableFile, open_table

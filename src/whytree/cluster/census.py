@@ -3,14 +3,13 @@
 Each column is boiled down to a few cells that stand in for it, and those go to the in-memory rules.
 """
 
-import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from whytree.cluster.distinct import are_distinct, hashed
 from whytree.cluster.drafts import Draft
 from whytree.cluster.pool import Pool, Spread
 from whytree.data.cells import Cells, check_distinct
@@ -137,31 +136,6 @@ def _hash_levels(at: int, draft: Draft) -> tuple[Ints, Any]:
     return hashed([str(cells.levels[code]) for code in np.flatnonzero(counts).tolist()])
 
 
-def hashed(levels: list[str]) -> tuple[Ints, Any]:
-    hashes = (zlib.crc32(level.encode(errors="replace")) for level in levels)
-    return np.fromiter(hashes, np.uint32, len(levels)), np.array(levels, object)
-
-
-def _bucket(n_buckets: int, bucket: int, pair: tuple[Ints, Any]) -> Any:
-    hashes, values = pair
-    return values[hashes % n_buckets == bucket]
-
-
-def _has_no_repeats(_: int, pieces: Iterator[Any]) -> bool:
-    seen: set[Any] = set()
-    count = 0
-    for piece in pieces:
-        seen.update(piece.tolist())
-        count += len(piece)
-    return len(seen) == count
-
-
-def are_distinct(pool: Pool, pairs: Spread, n_values: int) -> bool:
-    """Whether no value comes twice in a spread of (hashes, values). Equal values meet in one bucket."""
-    n_buckets = n_values * 400 // pool.budget.task_room + 1
-    return all(pool.regroup(partial(_bucket, n_buckets), _has_no_repeats, range(n_buckets), pairs))
-
-
 def take_census(pool: Pool, drafts: Spread, is_regression: bool, categorical: Any) -> Census:
     outlines = _outlines(pool, drafts)
     first_rows = np.cumsum([0, *(each.n_rows for each in outlines)]).tolist()
@@ -180,9 +154,8 @@ def take_census(pool: Pool, drafts: Spread, is_regression: bool, categorical: An
     forms = [_form(outlines, at) for at in range(len(first.names))]
     levels = {at: _Levels(first.names[at]) for at, form in enumerate(forms) if form == "levels"}
     levels |= {} if is_regression else {TARGET: _Levels(first.target)}
-    for first_row, found in zip(
-        first_rows, pool.each(partial(_count_levels, list(levels), most), drafts), strict=False
-    ):
+    counted = pool.each(partial(_count_levels, list(levels), most), drafts)
+    for first_row, found in zip(first_rows[:-1], counted, strict=True):
         for at, own in found.items():
             levels[at].add(own, first_row, most)
 
@@ -239,10 +212,10 @@ def _check_identifier(
     """A column with too many levels to list can only be left out, and only if none of them comes twice."""
     is_likely = column.kind == "ignored" and not levels.has_repeats
     if not (is_likely and are_distinct(pool, pool.map(partial(_hash_levels, at), drafts), n_rows)):
-        raise too_many_levels(column.name, pool.budget.levels)
+        raise _too_many_levels(column.name, pool.budget.levels)
 
 
-def too_many_levels(name: str, most: int) -> DataError:
+def _too_many_levels(name: str, most: int) -> DataError:
     return DataError(
         f"Column {name!r} has over {most:,} levels, which is all that this much memory can hold. "
         "Leave it out, group its levels, or give more memory."
@@ -251,7 +224,7 @@ def too_many_levels(name: str, most: int) -> DataError:
 
 def _classes(levels: _Levels, types: list[Any], most: int) -> Any:
     if levels.is_cut_short:
-        raise too_many_levels(levels.name, most)
+        raise _too_many_levels(levels.name, most)
     cells, kept = levels.stand_in()
     if (dtype := np.result_type(*set(types))).kind != "O":
         cells = Cells("numbers", np.array(cells.levels, dtype)[cells.values])

@@ -11,21 +11,17 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial, reduce
-from operator import getitem
+from operator import call, getitem
 from typing import Any
 
 from whytree.cluster.budget import BASELINE, Budget
-from whytree.cluster.pool import Result, Source, Spread
+from whytree.cluster.pool import Result, Say, Source, Spread
 from whytree.errors import DataError, import_extra
 
 distributed: Any = import_extra("distributed", "cluster")
 
 _FAN_IN = 8
 _AT_ONCE = 256  # Results fetched in one request.
-
-
-def _call(work: Callable[..., Any], *items: Any) -> Any:
-    return work(*items)
 
 
 def _read(source: Source) -> list[Any]:
@@ -67,7 +63,7 @@ class DaskPool:
         results = [None] * len(columns[0])
         for worker, places in self._by_worker(columns[0]).items():
             items = [[column[at] for at in places] for column in columns]
-            futures = self.client.map(_call, [shared] * len(places), *items, **_near(worker))
+            futures = self.client.map(call, [shared] * len(places), *items, **_near(worker))
             for at, future in zip(places, futures, strict=True):
                 results[at] = future
         return results
@@ -129,7 +125,7 @@ def _near(worker: str | None) -> dict[str, Any]:
 
 
 @contextmanager
-def connect(address: str, memory: int | None, say: Callable[[str], None]) -> Iterator[DaskPool]:
+def connect(address: str, memory: int | None, say: Say) -> Iterator[DaskPool]:
     try:
         client = distributed.Client(address)
     except (OSError, ValueError) as error:

@@ -16,6 +16,7 @@ from whytree.cluster.budget import Budget
 
 Result = TypeVar("Result")
 Spread = Iterable[Any]
+Say = Callable[[str], None]  # Tells how far a job is.
 Source = Callable[[], Iterator[Any]]  # Reads some consecutive partitions, as often as it is called.
 
 

@@ -13,7 +13,7 @@ from whytree.cluster.budget import release_freed_memory
 from whytree.cluster.opening import Opener, in_runs
 from whytree.cluster.parts import Moments, Place
 from whytree.cluster.passes import Division, Passes, Twig, add, extract
-from whytree.cluster.pool import Spread
+from whytree.cluster.pool import Say, Spread
 from whytree.errors import DataError
 from whytree.grow.crown import MOST_OPENED, Bud, Crown
 from whytree.grow.histogram import Search
@@ -29,10 +29,10 @@ _ROWS_PER_VISIT = 500
 
 @dataclass
 class Watch:
-    """Follows the growth of all the trees of a fit, which are what the rows' size does not limit."""
+    """Reports progress, and holds the nodes of all the trees of a fit to the budget."""
 
     table: SpreadTable
-    say: Callable[[str], None]
+    say: Say
     n_nodes: int = 0
 
     def add_nodes(self, count: int, n_stats: int) -> None:
@@ -78,10 +78,8 @@ class SpreadStore:
             return []
         work = partial(self.passes.tally, [(bud.part, bud.centre) for bud in buds])
         # The crown changes them in place, and those from a worker may be read-only.
-        return [tallies + self._no_tallies() for tallies in self.pool.fold(work, add, *self.spreads)]
-
-    def _no_tallies(self) -> Floats:
-        return np.zeros((len(self.is_mixed), len(self.passes.plan.tilt)))
+        zeros = np.zeros((len(self.is_mixed), len(self.passes.plan.tilt)))
+        return [tallies + zeros for tallies in self.pool.fold(work, add, *self.spreads)]
 
     def gather(self, buds: Sequence[Bud], searches: Sequence[Search]) -> Iterator[Floats]:
         return Opener(self.pool, self.passes, self.spreads).gather(buds, searches)
@@ -133,7 +131,7 @@ def grow_spread(
     parts = table.pool.map(partial(passes.plant, root), table.values, table.blocks)
     store = SpreadStore(table, passes, parts, has_whole_weights, watch)
     del parts  # The store frees each level's.
-    crown = Crown(plan, store, Place(0), store.passes.summary(store.merged()[0]), ROOT)
+    crown = Crown(plan, store, Place(0), passes.summary(store.merged()[0]), ROOT)
     at_once = table.pool.budget.histograms(len(table.is_mixed), len(plan.tilt))
     growing = [crown.root] if crown.root.is_growing else []
     while growing:

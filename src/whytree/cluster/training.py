@@ -1,6 +1,5 @@
 """A spread table and a recipe in, a pruned tree out, by the same pruning methods as in memory."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
@@ -12,6 +11,7 @@ import numpy as np
 
 from whytree.cluster.blocks import Block, SpreadTable
 from whytree.cluster.budget import release_freed_memory
+from whytree.cluster.pool import Say
 from whytree.cluster.store import Watch, grow_spread
 from whytree.data.schema import Schema
 from whytree.data.table import Table
@@ -30,22 +30,19 @@ from whytree.train import Fit, check_pruning, review, run
 from whytree.tree.structure import Tree
 
 # Settings that need all of a node's rows in one place, and what to use instead.
-_REFUSED = {
-    (
-        "algorithm",
-        "c45",
-    ): "C4.5 counts each node's distinct values. Use CART, or ID3 with criterion='gain_ratio'",
-    ("criterion", "absolute_error"): "medians do not add up over partitions. Use criterion='squared_error'",
-    ("criterion", "poisson"): "no bound is known on its cuts within a bin. Use criterion='squared_error'",
-    ("missing", "surrogate"): "surrogates compare every column row by row. Use missing='learned'",
-    ("search", "lookahead"): "it grows trial subtrees at each node. Use search='greedy'",
-    ("prune", "error_based"): "it moves rows between subtrees. Use prune='auto' or prune='reduced_error'",
-}
+_REFUSED = [
+    ("algorithm", "c45", "it counts distinct values. Use CART, or ID3 with criterion='gain_ratio'"),
+    ("criterion", "absolute_error", "medians do not add up over partitions. Use criterion='squared_error'"),
+    ("criterion", "poisson", "no bound is known on its cuts within a bin. Use criterion='squared_error'"),
+    ("missing", "surrogate", "surrogates compare every column row by row. Use missing='learned'"),
+    ("search", "lookahead", "it grows trial subtrees at each node. Use search='greedy'"),
+    ("prune", "error_based", "it moves rows between subtrees. Use prune='auto' or prune='reduced_error'"),
+]
 
 
 def check_recipe(recipe: Recipe, has_validation: bool = False) -> None:
     """Refuse, before anything is read, what could not give the in-memory tree."""
-    for (name, value), why in _REFUSED.items():
+    for name, value, why in _REFUSED:
         if getattr(recipe, name) == value:
             setting = "C4.5" if name == "algorithm" else f"{name}={value!r}"
             raise DataError(f"A table that is not in memory cannot be fitted exactly by {setting} as {why}.")
@@ -62,9 +59,8 @@ class _Rows:
 
     schema: Schema
     factors: Floats | None
-    first_copies: (
-        dict[int, int] | None
-    )  # If weights are counts: those before each partition, by its first row.
+    # If the weights are counts: how many copies come before each partition, by its first row.
+    first_copies: dict[int, int] | None
     fold: Fold | None = None
     is_held_out: bool = False
     count: int = 0
@@ -156,13 +152,13 @@ def train_spread(
     table: SpreadTable,
     recipe: Recipe,
     validation: Table | None = None,
-    say: Callable[[str], None] = lambda doing: None,
+    say: Say = lambda doing: None,
 ) -> Fit:
     validation, notices = review(table.miniature(), recipe, validation)
     factors = table.factors(recipe)
     scale = np.ones(len(table.totals)) if factors is None else factors
     weights, counts, n_with_gaps = table.totals.T * [scale, scale > 0, scale > 0]
-    first_copies = None if recipe.prune is None else _first_copies(table)
+    first_copies = None if recipe.prune is None or validation is not None else _first_copies(table)
     if first_copies is not None:
         counts = table.totals[:, 0] * (scale > 0)
     everything, watch = _Rows(table.schema, factors, first_copies).measured(table), Watch(table, say)

@@ -8,7 +8,7 @@ from whytree.files.arrays import to_numpy
 
 
 class Facts:
-    """Of a column in memory. ``cluster.files`` answers the same questions of one that is not."""
+    """Of a column in memory. ``cluster.reading.file`` answers the same questions of one that is not."""
 
     def __init__(self, column: pa.ChunkedArray) -> None:
         self.column, self.type = column, column.type

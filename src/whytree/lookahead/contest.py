@@ -18,7 +18,7 @@ _MOST_PAIRED = 5  # The commonest classes at a node, of which a last split may a
 
 
 @dataclass(eq=False)
-class Trial:
+class Entry:
     cost: float
     tree: Tree
     unchecked: Test | None = None  # Its test, until that is found to keep the recipe's limits.
@@ -31,15 +31,15 @@ class Contest:
     def __init__(self, site: Site, tree: Tree, judge: Judge) -> None:
         self.site, self.judge = site, judge
         self.scale, cost = judge.costs(tree)[0].tolist()
-        self.trials = [Trial(cost, tree, is_finished=True)]
+        self.entries = [Entry(cost, tree, is_finished=True)]
         self.entered = {proposals.division(site.branches(tree))}
-        self.refitted: set[Trial] = set()
+        self.refitted: set[Entry] = set()
 
     def enter(self, tests: Iterable[Test]) -> None:
         fresh = self._unentered(tests)
         self.entered.update(fresh)
         trees = in_threads(self.site.roll_out, list(fresh.values()), self._threads)
-        self.trials += map(Trial, map(self.judge.cost, trees), trees, fresh.values())
+        self.entries += map(Entry, map(self.judge.cost, trees), trees, fresh.values())
 
     def screen(self, tests: Iterable[Test], n_tried: int, n_kept: int) -> None:
         """Enter those of many tests that leave the least impurity after just one more level."""
@@ -53,10 +53,10 @@ class Contest:
     def refit(self, n_leaders: int, n_rounds: int) -> None:
         """Enter the tests that best suit the leaders' subtrees, and again if that makes new leaders."""
         for _ in range(n_rounds):
-            for trial in self.leaders(n_leaders):
-                if trial not in self.refitted:
-                    self.refitted.add(trial)
-                    tree = self.tree_of(trial)
+            for entry in self.leaders(n_leaders):
+                if entry not in self.refitted:
+                    self.refitted.add(entry)
+                    tree = self.tree_of(entry)
                     alone, least = self.judge.costs(tree).T
                     self.enter(islice(proposals.refitted(self.site, tree, least < alone), 2))
 
@@ -69,7 +69,7 @@ class Contest:
 
     def enter_last_splits(self) -> None:
         """Just above the depth limit, the purest test need not be the one of fewest errors."""
-        tree = self.trials[0].tree
+        tree = self.entries[0].tree
         counts = (tree.totals[0] * self.site.plan.tilt).tolist()
         right = float((tree.totals[1:] * self.site.plan.tilt).max(axis=1).sum()) * (1 + 1e-10)
         common = sorted(range(len(counts)), key=lambda label: -counts[label])[:_MOST_PAIRED]
@@ -78,27 +78,27 @@ class Contest:
                 best = islice(proposals.between_classes(self.site, first, second), 3)
                 self.enter(test for test in best if (both + test.record["gain"]) / 2 > right)
 
-    def leaders(self, count: int) -> list[Trial]:
-        """The cheapest trials. Few trials ever lead, so only now are their tests checked."""
-        leaders: list[Trial] = []
+    def leaders(self, count: int) -> list[Entry]:
+        """The cheapest entries. Few entries ever lead, so only now are their tests checked."""
+        leaders: list[Entry] = []
         # Rounded, so that the order of a sum decides nothing.
-        for trial in sorted(self.trials, key=lambda trial: round(trial.cost / (self.scale or 1.0), 11)):
-            if trial.unchecked is not None:
-                gain = proposals.allowed_gain(self.site, trial.unchecked)
+        for entry in sorted(self.entries, key=lambda entry: round(entry.cost / (self.scale or 1.0), 11)):
+            if entry.unchecked is not None:
+                gain = proposals.allowed_gain(self.site, entry.unchecked)
                 if gain is None:
-                    self.trials.remove(trial)
+                    self.entries.remove(entry)
                     continue
-                root = trial.tree.nodes[0]
-                root["gain"], root["origin"], trial.unchecked = gain, k.LOOKAHEAD, None
-            leaders.append(trial)
+                root = entry.tree.nodes[0]
+                root["gain"], root["origin"], entry.unchecked = gain, k.LOOKAHEAD, None
+            leaders.append(entry)
             if len(leaders) == count:
                 break
         return leaders
 
-    def tree_of(self, trial: Trial) -> Tree:
-        if not trial.is_finished:
-            trial.tree, trial.is_finished = self.site.finish(trial.tree), True
-        return trial.tree
+    def tree_of(self, entry: Entry) -> Tree:
+        if not entry.is_finished:
+            entry.tree, entry.is_finished = self.site.finish(entry.tree), True
+        return entry.tree
 
     def _unentered(self, tests: Iterable[Test]) -> dict[bytes, Test]:
         """In a small node, or among one-hot columns, many tests divide the rows alike."""

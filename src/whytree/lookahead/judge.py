@@ -10,9 +10,8 @@ from whytree.kernels.records import Floats
 from whytree.tree.structure import Tree
 
 _LEAST_PRICE = 1e-9  # Of the root's cost: enough that of two equally good trees, the smaller wins.
-_PURITY = (
-    0.01  # Purer leaves settle ties in errors. All of a tree's impurity counts as this much of an error.
-)
+# Purer leaves settle ties in errors. All of a tree's impurity counts as this much of an error.
+_PURITY = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +29,8 @@ class Judge:
         if not plan.rules.tilted:
             return cls(np.empty((0, n_stats)), 0.0, free)
         costs = 1 - np.eye(n_stats) if plan.cost_matrix is None else plan.cost_matrix
-        return cls(
-            np.array(costs.T * (1.0 if plan.class_scale is None else plan.class_scale), order="C"), 0.0, free
-        )
+        stakes = costs.T * (1.0 if plan.class_scale is None else plan.class_scale)
+        return cls(np.ascontiguousarray(stakes), 0.0, free)
 
     def charging(self, price: float, tree: Tree) -> "Judge":
         """A judge for the rows of a tree, to whom each split must save this many errors."""

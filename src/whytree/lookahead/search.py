@@ -9,7 +9,7 @@ from itertools import chain, islice, zip_longest
 
 from whytree.kernels import records as k
 from whytree.lookahead import proposals
-from whytree.lookahead.contest import Contest, Trial
+from whytree.lookahead.contest import Contest, Entry
 from whytree.lookahead.judge import Judge
 from whytree.lookahead.site import Site
 from whytree.tree.structure import Tree
@@ -104,14 +104,14 @@ def _best_subtree(site: Site, tree: Tree, judge: Judge, effort: Effort, level: i
     if effort.promotes:
         contest.promote()
     contest.refit(effort.n_refitted, 3)
-    searched: set[Trial] = set()
+    searched: set[Entry] = set()
     for extra in (effort.n_finalists, 2, 1) if effort.n_finalists else ():
-        for trial in contest.leaders(len(searched) + extra):
-            if trial not in searched:
-                searched.add(trial)
-                trial.tree = improve(site, contest.tree_of(trial), judge, BRIEF, keeps_root=True)
-                if (cost := judge.cost(trial.tree)) < trial.cost:
-                    contest.refitted.discard(trial)
-                trial.cost = cost
+        for entry in contest.leaders(len(searched) + extra):
+            if entry not in searched:
+                searched.add(entry)
+                entry.tree = improve(site, contest.tree_of(entry), judge, BRIEF, keeps_root=True)
+                if (cost := judge.cost(entry.tree)) < entry.cost:
+                    contest.refitted.discard(entry)
+                entry.cost = cost
         contest.refit(effort.n_refitted, 1)
     return contest.tree_of(contest.leaders(1)[0])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from whytree.data.features import read_only
 from whytree.grow.given import placed_by
 from whytree.grow.grower import Grower
 from whytree.grow.plan import Plan
@@ -42,8 +43,7 @@ class Site:
     @cached_property
     def values(self) -> NDArray[Any]:
         values: NDArray[Any] = self.grower.table.values[self.rows]
-        values.flags.writeable = False  # As tables are, so that no kernel is compiled twice.
-        return values
+        return read_only(values)
 
     def with_rules(self, **changes: Any) -> "Site":
         return replace(self, plan=replace(self.plan, rules=self.plan.rules._replace(**changes)))
@@ -72,12 +72,5 @@ class Site:
     def child(self, tree: Tree, child: int) -> "Site":
         own = np.flatnonzero(self.branches(tree) == child - 1)
         start = start_of(self.grower, tree, child, self.start)
-        return Site(
-            self.grower,
-            self.plan,
-            self.rows[own],
-            select_rows(self.lanes, own),
-            self.targets[own],
-            start,
-            self.threads,
-        )
+        lanes = select_rows(self.lanes, own)
+        return replace(self, rows=self.rows[own], lanes=lanes, targets=self.targets[own], start=start)

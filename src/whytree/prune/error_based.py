@@ -53,14 +53,11 @@ def prune(job: Job) -> Outcome:
     if values is not table.values and tested:
         nodes["column"] = np.take(tested, nodes["column"]) * (nodes["kind"] != k.LEAF)
     is_cut = (nodes["kind"] == k.LEAF) & (nodes["n_children"] > 0)
-    nodes["kind"][is_cut], nodes["origin"][is_cut] = (
-        k.CUT,
-        k.GREEDY,
-    )  # Any test will do, for ``cut`` to clear.
+    # Any test will do, for ``cut`` to clear.
+    nodes["kind"][is_cut], nodes["origin"][is_cut] = k.CUT, k.GREEDY
     # Each node's known rows ride along with its totals while the nodes are renumbered.
-    tree = replace(grown, nodes=nodes, trends=trends, totals=np.hstack([walk.totals, walk.known])).cut(
-        is_cut, k.PRUNED
-    )
+    tree = replace(grown, nodes=nodes, trends=trends, totals=np.hstack([walk.totals, walk.known]))
+    tree = tree.cut(is_cut, k.PRUNED)
     totals, known = (np.ascontiguousarray(half) for half in np.hsplit(tree.totals, 2))
     tree = replace(tree, totals=totals)
     if (nodes["origin"] == k.RAISED).any():
@@ -74,9 +71,8 @@ def _describe_again(tree: Tree, known: Floats, criterion: str, *, is_learned: bo
     nodes, is_split = tree.nodes, ~tree.is_leaf
     nodes["impurity"] = _losses(tree.totals, criterion) / np.maximum(nodes["weight"], 1e-300)
     scored = tree.totals if is_learned else known
-    gains = _losses(sum_of_children(tree, scored), criterion) - sum_of_children(
-        tree, _losses(scored, criterion)
-    )
+    before = _losses(sum_of_children(tree, scored), criterion)
+    gains = before - sum_of_children(tree, _losses(scored, criterion))
     nodes["gain"] = np.maximum(gains, 0)
     missing = nodes["weight"] - sum_of_children(tree, known.sum(axis=1))
     nodes["missing"] = missing * (is_split & (missing > 1e-9 * nodes["weight"]))

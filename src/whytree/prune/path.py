@@ -9,7 +9,7 @@ from whytree.errors import DataError
 from whytree.kernels.pruning import TIE, find_complexities
 from whytree.kernels.records import PRUNED, Floats, Ints
 from whytree.prune.losses import LOSSES, risks, sum_of_children
-from whytree.tree.structure import Tree
+from whytree.tree.structure import Tree, join
 
 _MOST_LINES = 40
 
@@ -106,7 +106,7 @@ class Ladder:
 
 def with_complexities(tree: Tree, loss: str, alpha: float = 0.0) -> Tree:
     """The tree with its figures for cost-complexity pruning, and ``complexity`` in units of summed loss."""
-    nodes = tree.nodes.view(np.uint8).copy().view(tree.nodes.dtype)
+    nodes = join([tree.nodes])
     nodes["leaf_cost"] = risks(tree, loss)
     nodes["subtree_cost"] = nodes["subtree_leaves"] = nodes["complexity"] = 0
     # With no price on leaves, no cap is ever reached.

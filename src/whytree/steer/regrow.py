@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from whytree.data.sparse import Sparse
 from whytree.data.table import Table
 from whytree.errors import DataError
 from whytree.grow.best_first import keep_best_splits
@@ -124,9 +125,8 @@ def _prune_branches(tree: Tree, job: Job, price: Price | None) -> Tree:
         branch = tree.subtree(child)
         if method in BY_COMPLEXITY and price is not None:
             loss, per_leaf = price
-            pruned[child] = make_ladder(
-                branch, loss, per_leaf / (root_risk(branch, loss) or 1.0)
-            ).chosen_tree()
+            cp = per_leaf / (root_risk(branch, loss) or 1.0)
+            pruned[child] = make_ladder(branch, loss, cp).chosen_tree()
         else:
             part = replace(_job_at(job, tree, child), grow=lambda *_, grown=branch, **__: grown)
             pruned[child] = METHODS[method](part).tree
@@ -145,6 +145,8 @@ def _job_at(job: Job, tree: Tree, node: int) -> Job:
     """The job for the rows that reach a node."""
 
     def reaching(table: Table, rows: Ints) -> Table:
+        if isinstance(table.values, Sparse):  # Only validation rows can be.
+            table = replace(table, values=table.values.dense())
         return _only(table, *rows_at(tree, node, table.values, rows, table.weights_of(rows)))
 
     table, held = reaching(job.table, job.rows), job.validation

@@ -78,10 +78,8 @@ def _write_records(records: Records) -> Document:
 def read_tree(document: Document) -> Tree:
     """Raises ``Damage``; or ``KeyError``, ``TypeError`` and the like, if the document has the wrong shape."""
     schema = _read_schema(document)
-    nodes, surrogates = (
-        _read_records(document["nodes"], k.NODE),
-        _read_records(document["surrogates"], k.SURROGATE_TEST),
-    )
+    nodes = _read_records(document["nodes"], k.NODE)
+    surrogates = _read_records(document["surrogates"], k.SURROGATE_TEST)
     levels = read_array(document["levels"], "levels", (len(document["levels"]),), np.int32)
     n_stats = 3 if schema.classes is None else len(schema.classes)
     totals = read_array(document["totals"], "totals", (len(nodes), n_stats))

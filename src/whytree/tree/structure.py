@@ -17,6 +17,7 @@ from whytree.kernels.records import CUT, LEAF, SPREAD, SUBSET, Flags, Floats, In
 from whytree.kernels.route import breadth_first, sum_upward
 
 MOST_NODES = 20_000_000
+_TEST = ("threshold", "column", "kind", "gap", "low", "high", "n_surrogates")
 _ROUTE = (
     "threshold",
     "column",
@@ -53,9 +54,8 @@ STOPS = {
 class Tree:
     schema: Schema
     nodes: Records
-    totals: (
-        Floats  # Per node: the weight of each class; or weight, answer, and sum of squares about the mean.
-    )
+    # Per node: the weight of each class; or weight, answer, and sum of squares about the mean.
+    totals: Floats
     levels: Ints  # The pool that tests on subsets of levels point into.
     surrogates: Records
     class_scale: Floats | None = None  # What priors multiply each class's weight by.
@@ -108,6 +108,14 @@ class Tree:
         return np.asarray(
             np.sqrt(np.maximum(squares, 0) / np.where(is_kept & (weights > 0), weights, np.nan))
         )
+
+    def importances(self) -> Floats:
+        """Each column's share of all the impurity that the tree removes. Surrogates count, as in rpart."""
+        nodes, surrogates = self.nodes, self.surrogates
+        imitated = np.repeat(nodes["gain"], nodes["n_surrogates"]) * surrogates["adjusted"]
+        columns = np.append(nodes["column"], surrogates["column"])
+        gains = np.bincount(columns, np.append(nodes["gain"], imitated), len(self.schema.columns))
+        return np.asarray(gains / (gains.sum() or 1.0), np.float64)
 
     @cached_property
     def answers(self) -> Floats:
@@ -202,18 +210,7 @@ class Tree:
         nodes, is_cut = self.nodes.copy(), np.zeros(len(self), bool)
         is_cut[where] = True
         is_cut &= ~self.is_leaf
-        for field in (
-            "threshold",
-            "column",
-            "kind",
-            "low",
-            "high",
-            "n_children",
-            "gap",
-            "n_surrogates",
-            "missing",
-            "gain",
-        ):
+        for field in (*_TEST, "n_children", "missing", "gain"):
             nodes[field][is_cut] = 0
         nodes["stop"][is_cut] = reason
         return replace(self, nodes=nodes).renumbered()

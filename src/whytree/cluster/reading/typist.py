@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from whytree.cluster.pool import Pool, Spread
-from whytree.cluster.sources import STRIDE, Piece
+from whytree.cluster.reading.sources import STRIDE, Piece
 from whytree.errors import DataError
 from whytree.files import Reading, TableFile
 from whytree.files.arrays import from_numpy, is_text, to_numpy

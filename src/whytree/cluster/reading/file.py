@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from whytree.cluster.census import are_distinct, hashed
+from whytree.cluster.distinct import are_distinct, hashed
 from whytree.cluster.drafts import Draft, make_draft
-from whytree.cluster.pool import DiskPool, Pool, Spread
-from whytree.cluster.sources import Piece, Reader, Stretch, in_row_groups
-from whytree.cluster.typist import find_sums, learn_types
+from whytree.cluster.pool import DiskPool, Pool, Say, Spread
+from whytree.cluster.reading.sources import Piece, Reader, Stretch, in_row_groups
+from whytree.cluster.reading.typist import find_sums, learn_types
 from whytree.errors import DataError
 from whytree.files import TableFile
 from whytree.files.arrays import from_numpy, is_text, to_numpy, unchunked
@@ -29,7 +29,7 @@ def _same(piece: Piece) -> Piece:
 
 
 @dataclass(frozen=True)
-class _Opener:
+class _Typed:
     """Gives a piece's rows of data, typed."""
 
     typist: Callable[[Piece], Piece]
@@ -58,10 +58,8 @@ def _plain(values: pa.Array) -> pa.Array:
     return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
 
 
-def _tally(
-    open_piece: _Opener, wanted: list[str], most: int, piece: Piece
-) -> tuple[dict[str, _Tally], list[str]]:
-    piece, tallies = open_piece(piece), {}
+def _tally(typed: _Typed, wanted: list[str], most: int, piece: Piece) -> tuple[dict[str, _Tally], list[str]]:
+    piece, tallies = typed(piece), {}
     for name in piece.cells.column_names:
         facts = Facts(piece.cells[name])
         is_listed = (name in wanted and not pa.types.is_nested(facts.type)) or is_text(facts.type)
@@ -104,8 +102,8 @@ def _wider(name: str, first: pa.DataType, second: pa.DataType) -> pa.DataType:
     )
 
 
-def _hash_column(open_piece: _Opener, name: str, piece: Piece) -> tuple[Ints, Any]:
-    column = unchunked(open_piece(piece).cells[name].drop_null())
+def _hash_column(typed: _Typed, name: str, piece: Piece) -> tuple[Ints, Any]:
+    column = unchunked(typed(piece).cells[name].drop_null())
     if is_text(column.type):
         return hashed(column.to_pylist())
     numbers = to_numpy(column).astype(np.uint64)
@@ -113,9 +111,9 @@ def _hash_column(open_piece: _Opener, name: str, piece: Piece) -> tuple[Ints, An
 
 
 def _draft(
-    open_piece: _Opener, types: pa.Schema, split: Split, is_regression: bool, categorical: Any, piece: Piece
+    typed: _Typed, types: pa.Schema, split: Split, is_regression: bool, categorical: Any, piece: Piece
 ) -> Draft:
-    piece = open_piece(piece)
+    piece = typed(piece)
     columns = [
         pa.nulls(len(column), kind) if column.null_count == len(column) else column.cast(kind, safe=False)
         for column, kind in zip(piece.cells.columns, types.types, strict=True)
@@ -140,9 +138,7 @@ class _SpreadFacts(Facts):
             return len(self.tally.distinct) == self.n_filled
         if pa.types.is_integer(self.type) and greatest - least + 1 < self.n_filled:
             return False
-        spread = pool.map(
-            partial(_hash_column, self.file.open_piece, self.name), self.file.having([self.name])
-        )
+        spread = pool.map(partial(_hash_column, self.file.typed, self.name), self.file.having([self.name]))
         return are_distinct(pool, spread, self.n_filled)
 
     def is_consecutive(self) -> bool:
@@ -155,9 +151,7 @@ class _SpreadFacts(Facts):
 class SpreadFile:
     """``file`` is the first of the stretches, open, with the name and columns of the whole table."""
 
-    def __init__(
-        self, pool: Pool, file: TableFile, stretches: list[Stretch], target: str, say: Callable[[str], None]
-    ) -> None:
+    def __init__(self, pool: Pool, file: TableFile, stretches: list[Stretch], target: str, say: Say) -> None:
         self.pool, kinds = pool, column_kinds(file)
         is_parquet = file.format == "Parquet"
         self.readers = _readers(pool, file, stretches, list(kinds))
@@ -168,11 +162,11 @@ class SpreadFile:
         say("Typing the columns")
         texts = _texts(file, stretches, list(kinds))
         typist, self.notices = learn_types(pool, self.having(texts), file, kinds, texts)
-        self.open_piece = _Opener(typist)
+        self.typed = _Typed(typist)
         if not is_parquet:
             self.pieces = pool.map(typist, self.pieces)
             sums = find_sums(pool, self.pieces, file)
-            self.open_piece = _Opener(_same, list(sums))
+            self.typed = _Typed(_same, list(sums))
             self.notices += sums.values()
         say("Counting gaps and levels")
         tallies, notices = self.tally([target], self.pieces)
@@ -192,7 +186,7 @@ class SpreadFile:
     def tally(self, wanted: list[str], pieces: Spread) -> tuple[dict[str, _Tally], list[str]]:
         tallies: dict[str, _Tally] = {}
         notices, most = [], self.pool.budget.levels
-        for found, said in self.pool.each(partial(_tally, self.open_piece, wanted, most), pieces):
+        for found, said in self.pool.each(partial(_tally, self.typed, wanted, most), pieces):
             tallies = (
                 {name: _merge(name, tallies[name], own, most) for name, own in found.items()}
                 if tallies
@@ -205,9 +199,7 @@ class SpreadFile:
         """The last use of the file, whose pieces are freed."""
         types = pa.schema([(name, facts.type) for name, facts in self.facts.items()])
         pieces, self.pieces = self.pieces, []
-        drafts = self.pool.map(
-            partial(_draft, self.open_piece, types, split, is_regression, categorical), pieces
-        )
+        drafts = self.pool.map(partial(_draft, self.typed, types, split, is_regression, categorical), pieces)
         pa.default_memory_pool().release_unused()  # Arrow would keep it, though NumPy cannot use it.
         return drafts
 
