@@ -17,7 +17,7 @@ import onnxruntime
 import pandas as pd
 from growth import cpu_seconds, print_growth, print_header, print_row
 
-from whytree import C45Classifier, CARTClassifier, load
+from whytree import CARTClassifier, ID3Classifier, load
 
 SCORED = 10_000
 
@@ -61,7 +61,7 @@ RUNNERS = {"sqlite": in_sqlite, "duckdb": in_duckdb, "python": in_python, "onnx"
 LEARNERS = {
     "CART, gaps to the better side": partial(CARTClassifier, prune=None),
     "CART, surrogates": partial(CARTClassifier, prune=None, missing="surrogate"),
-    "C4.5, fractional rows": partial(C45Classifier, prune=None),
+    "ID3, fractional rows": ID3Classifier,
 }
 
 
@@ -85,7 +85,7 @@ def jobs(model, path):
 def main(folder, n_rows=1000):
     scored, runs = table(SCORED, 1)[0], []
     for name, learner in LEARNERS.items():
-        models = [learner().fit(*table(size, 0)) for size in (n_rows, 10 * n_rows)]
+        models = [learner(max_leaf_nodes=size // 5).fit(*table(size, 0)) for size in (n_rows, 10 * n_rows)]
         both = [jobs(model, folder / f"{at}.json") for at, model in enumerate(models)]
         print_growth(f"{name}: {models[0].get_n_leaves():,} and {models[1].get_n_leaves():,} leaves", *both)
         for language, run in RUNNERS.items():

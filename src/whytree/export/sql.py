@@ -58,7 +58,7 @@ class _Writer:
     def __init__(self, tree: Tree, dialect: Dialect) -> None:
         self.tree, self.dialect = tree, dialect
         self.split = cache(lambda node: split_at(tree, node))
-        self.levels = cache(self._levels)
+        self.levels, self.threshold = cache(self._levels), cache(dialect.threshold)
         self.is_leaf: list[bool] = tree.is_leaf.tolist()
         self.sizes: list[float] = tree.sum_below(tree.is_leaf).tolist()
         kinds = {tree.schema.columns[at].kind for at in tree.tested_columns}
@@ -111,7 +111,7 @@ class _Writer:
             return f"{value} IS NOT NULL"
         sign, threshold = comparison(condition)
         if column.kind == "number":
-            return f"{value} {sign} {dialect.threshold(threshold)}"
+            return f"{value} {sign} {self.threshold(threshold)}"
         compare = dialect.compare_dates if column.kind == "date" else dialect.compare_moments
         return compare(name, sign, column.decode(threshold))
 
