@@ -409,3 +409,27 @@ def test_rarer_kinds_of_table_are_cut_in_order(X, shown, tmp_path):
 def test_a_target_too_small_to_square_is_refused():
     with pytest.raises(DataError, match="varies by less than 1e-100"):
         CARTRegressor().fit(column([1, 2]), [0, 1e-200])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [pd.DataFrame, pl.DataFrame, pa.table, lambda columns: pa.table(columns).to_pylist()],
+    ids=["pandas", "polars", "arrow", "dicts"],
+)
+def test_a_row_alone_is_predicted_as_it_is_among_many(make):
+    rng = np.random.default_rng(0)
+    columns = {
+        "number": rng.normal(size=60).tolist(),
+        "whole": rng.integers(9, size=60).tolist(),
+        "word": rng.choice(["a", "b", "c"], 60).tolist(),
+        "flag": (rng.random(60) < 0.5).tolist(),
+        "code": rng.choice([10, 20, 30], 60).tolist(),
+    }
+    columns = {
+        name: [None if rng.random() < 0.1 else cell for cell in cells] for name, cells in columns.items()
+    }
+    model = CARTRegressor(prune=None, categorical_features=["code"]).fit(make(columns), rng.normal(size=60))
+    assert len(model.tree_.tested_columns) == len(columns)
+    columns["word"] = [" A" if cell == "a" else cell for cell in columns["word"]]
+    table = make(dict(reversed(columns.items())))
+    assert [model.predict(table[row : row + 1])[0] for row in range(60)] == model.predict(table).tolist()

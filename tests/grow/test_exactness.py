@@ -301,3 +301,33 @@ def test_surrogates_drop_a_row_of_only_gaps_from_a_sparse_matrix_too():
     model = CARTClassifier(missing="surrogate", prune=None).fit(X, [0, 0, 1, 1, 1])
 
     assert model.tree_.totals[0].tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("n_levels", [3, 4, 5, 9, 16, 17, 100, 1000])
+def test_many_levels_are_divided_as_a_cut_in_order_of_their_means(n_levels):
+    rng = np.random.default_rng(n_levels)
+    x = rng.integers(n_levels, size=5000)
+    y = rng.normal(size=n_levels)[x] + rng.normal(size=len(x))
+    means = (np.bincount(x, y) / np.maximum(np.bincount(x), 1))[x]
+    ours = CARTRegressor(prune=None, max_depth=1, categorical_features=[0]).fit(x[:, None], y)
+    theirs = DecisionTreeRegressor(max_depth=1).fit(means[:, None], y)
+    assert ours.predict(x[:, None]) == pytest.approx(theirs.predict(means[:, None]))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_both_searches_group_many_levels_alike_where_classes_are_absent(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.integers(2, size=4000), rng.integers(150, size=4000)])
+    y = 2 * rng.integers(4, size=len(X)) + X[:, 0]
+    model = CARTClassifier(prune=None, max_depth=2, categorical_features=[1])
+    by_sorting = model.fit(X, y).apply(X)
+    use_histograms(monkeypatch, 12, 0)
+    assert (model.fit(X, y).apply(X) == by_sorting).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_target_far_from_the_others_costs_no_precision(seed):
+    y = np.random.default_rng(seed).normal(size=500)
+    y[0], weights = 1e9, np.append(1e-18, np.full(499, 2.0))
+    tree = CARTRegressor(prune=None, max_depth=1).fit(np.zeros((500, 1)), y, weights).tree_
+    assert tree.totals[0, 2] == pytest.approx(loss(y, weights, "squared_error"), rel=1e-9)

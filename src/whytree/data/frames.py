@@ -66,9 +66,8 @@ def open_frame(table: Any) -> Frame:
             names, len(table), len(names), table.column, listed=lambda at: table.column(at).to_pylist()
         )
     if polars and isinstance(table, polars.DataFrame):
-        return Frame(
-            table.columns, *table.shape, table.to_series, listed=lambda at: table.to_series(at).to_list()
-        )
+        column = table.to_series
+        return Frame(table.columns, table.height, table.width, column, listed=lambda at: column(at).to_list())
     import narwhals as nw
 
     frame = nw.from_native(table, pass_through=True)

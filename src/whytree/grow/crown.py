@@ -19,11 +19,10 @@ from whytree.grow.plan import Plan
 from whytree.grow.shard import Summary
 from whytree.grow.sorted import Start
 from whytree.kernels import records as k
-from whytree.kernels.children import narrow
+from whytree.kernels.children import larger_child, narrow
 from whytree.kernels.choice import describe
 from whytree.kernels.impurity import loss_of, weight_of
 from whytree.kernels.records import Flags, Floats, Ints, Records
-from whytree.kernels.surrogates import heavier
 from whytree.tree.structure import Tree, check_size, join
 
 MOST_OPENED = 0.25  # Past this share, as on pure noise, sorting once beats opening bins at every level.
@@ -43,9 +42,7 @@ class Bud:
     levels: Ints = field(default_factory=lambda: np.empty(0, np.int32))
     above: float = math.nan
     children: list["Bud"] = field(default_factory=list)
-    subtrees: list[Tree] = field(
-        default_factory=list
-    )  # Its whole subtree, if it was finished, until grafted.
+    subtrees: list[Tree] = field(default_factory=list)  # Its subtree, if that was finished, until grafted.
     tallies: Floats | None = None
     centre: float = 0.0
     scale: float = 0.0  # The sum of squares behind ``tallies`` when they were last made from rows.
@@ -138,17 +135,15 @@ class Crown:
         nodes["threshold"][cuts] = thresholds.between(
             nodes["threshold"][cuts], aboves, nodes["column"][cuts], self.plan.schema
         )
-        totals, levels = (
-            np.array([bud.summary.totals for bud in buds]),
-            np.concatenate([bud.levels for bud in buds]),
-        )
+        totals = np.array([bud.summary.totals for bud in buds])
+        levels = np.concatenate([bud.levels for bud in buds])
         crown = self.plan.tree(nodes, totals, levels, np.zeros(0, k.SURROGATE_TEST))
         return crown.graft({at: bud.subtrees.pop() for at, bud in enumerate(buds) if bud.subtrees})
 
     def _bud(self, part: Any, summary: Summary, start: Start, bottleneck: float) -> Bud:
         bud = Bud(part, summary, start, bottleneck)
         bud.record["depth"] = start.depth
-        describe(bud.record[0], summary.totals, summary.loss, 1 / self.plan.tilt, self.plan.rules)
+        describe(bud.record[0], summary.totals, summary.loss, self.plan.untilt, self.plan.rules)
         if self.plan.schema.classes is None:
             bud.centre, bud.scale = float(summary.totals[1]), summary.loss
         return bud
@@ -165,6 +160,7 @@ class Crown:
         known = (
             weight_of(bud.summary.totals, criterion) - weight_of(gaps.totals, criterion) if gaps.n_rows else 0
         )
+        own_totals = np.array([summary.totals for _, summary in parts])
         for branch, (part, summary) in enumerate(parts):
             if gaps.n_rows and summary.n_rows:
                 share = weight_of(summary.totals, criterion) / known
@@ -173,28 +169,15 @@ class Crown:
                 summary = Summary(totals, loss_of(totals, 0.0, criterion), summary.n_rows + gaps.n_rows)
             limits = bud.start.lower, bud.start.upper
             if trend:
-                limits = narrow(
-                    np.array([each.totals for _, each in parts]), branch, trend, *limits, criterion
-                )
+                limits = narrow(own_totals, branch, trend, *limits, criterion)
             bud.children.append(self._bud(part, summary, Start(bud.start.depth + 1, *limits), bottleneck))
             bud.children[-1].has_whole_weights = bud.has_whole_weights and not gaps.n_rows
         if plan.rules.gaps != k.FRACTIONAL and node["gap"] == k.SPREAD:
-            node["gap"] = self._majority(*bud.children)
+            node["gap"] = larger_child(own_totals, plan.untilt, plan.rules)
         with self._lock:
             self._n_nodes += len(parts)
             check_size(self._n_nodes)
             self._raise_floor(bottleneck)
-
-    def _majority(self, first: Bud, second: Bud) -> int:
-        """The heavier branch; on a tie, that of the higher mean target."""
-        sides = [each.summary.totals for each in (first, second)]
-        if self.plan.schema.classes is None:
-            means = [totals[1] for totals in sides]
-        else:
-            means = [totals @ np.arange(len(totals)) / totals.sum() for totals in sides]
-        return heavier(
-            float(first.record["weight"][0]), float(second.record["weight"][0]), int(means[1] > means[0])
-        )
 
     def _raise_floor(self, bottleneck: float) -> None:
         """Best-first growth makes the splits of greatest bottleneck, so any below the best so far can be skipped."""

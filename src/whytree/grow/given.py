@@ -42,7 +42,7 @@ def measure(plan: Plan, lanes: Ints, targets: Floats, start: Start, test: Test) 
     if plan.schema.classes is None:
         sizes, answers = sides[:, 0], sides[:, 1]
     else:
-        sizes, answers = sides @ (1 / plan.tilt), sides[:, -1] / np.maximum(sides.sum(axis=1), 1e-300)
+        sizes, answers = sides @ plan.untilt, sides[:, -1] / np.maximum(sides.sum(axis=1), 1e-300)
     low, high = answers.tolist()
     trend = plan.columns["monotone"][record["column"]] if record["kind"] == k.CUT else 0
     return Measure(

@@ -46,18 +46,8 @@ class Search:
         self.is_open, opened = np.zeros(len(tallies), bool), np.empty(len(plan.columns))
         # Wide enough for ties, and for the rounding of the bounds.
         slack = 10 * scope.tolerance
-        open_bins(
-            tallies,
-            binning.firsts,
-            is_mixed,
-            scratch,
-            plan.rules,
-            scope,
-            slack,
-            self.is_open,
-            self.is_kept,
-            opened,
-        )
+        marks = self.is_open, self.is_kept, opened
+        open_bins(tallies, binning.firsts, is_mixed, scratch, plan.rules, scope, slack, *marks)
         self.opened_columns = opened.nonzero()[0]
         self.opened_share = float(opened.sum() / scope.weight / len(opened))
 
@@ -74,12 +64,8 @@ class Search:
             return levels, above
         best = self.scratch.candidates[winner]
         kind = best["kind"]
-        node["column"], node["kind"], node["gap"], node["gain"] = (
-            winner,
-            kind,
-            best["gap"],
-            max(best["gain"], 0.0),
-        )
+        node["column"], node["kind"], node["gap"] = winner, kind, best["gap"]
+        node["gain"] = max(best["gain"], 0.0)
         node["n_children"] = self.plan.columns["n_levels"][winner] if kind == k.EACH_LEVEL else 2
         if kind == k.CUT:
             node["threshold"], above = values[best["low"]], values[best["high"]]
@@ -97,9 +83,8 @@ class Search:
         for column, best in enumerate(self.scratch.candidates):
             if best["verdict"] == k.LOWER and best["kind"] == k.CUT:
                 edges = self.binning.edges[firsts[column] : firsts[column + 1]]
-                is_beside[firsts[column] + edges.searchsorted(self.values[[best["low"], best["high"]]])] = (
-                    True
-                )
+                beside = self.values[[best["low"], best["high"]]]
+                is_beside[firsts[column] + edges.searchsorted(beside)] = True
         return is_beside & self.is_open
 
     def _search_rows(self, found: Floats) -> None:
@@ -115,14 +100,5 @@ class Search:
             tallies, binning.firsts, binning.edges, self.is_kept, found, order, self.centre, plan.rules.criterion,
             cursors, spans, entries, targets, self.values,
         )  # fmt: skip
-        search_columns(
-            entries,
-            spans,
-            targets,
-            plan.columns,
-            self.scratch,
-            plan.rules,
-            self.scope,
-            -math.inf,
-            self.ceiling,
-        )
+        how = plan.columns, self.scratch, plan.rules, self.scope
+        search_columns(entries, spans, targets, *how, -math.inf, self.ceiling)

@@ -114,7 +114,7 @@ def grow_in_memory(
     """Uses up ``part.targets``. ``is_whole`` says that all the weights are whole numbers."""
     sample = shard.values[part.rows[:: len(part.rows) // 200 + 1]]
     # Unless gaps have a learned side, one that the sample missed would matter.
-    may_skip_zeros = suits_nonzeros(plan.recipe, has_gaps=True) and not plan.columns["n_levels"].any()
+    may_skip_zeros = suits_nonzeros(plan.recipe, has_gaps=True) and not plan.n_levels
     density = np.count_nonzero(sample) / sample.size if may_skip_zeros else 1.0
     store = MemoryStore(shard, shard.binning, is_mixed, is_whole, len(part.rows), threads, density)
     rows = _Rows(Part(part.rows.copy(), part.targets), part.empty_like())

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,19 @@ class Plan:
     class_scale: Floats | None
     cost_matrix: Floats | None
 
+    @cached_property
+    def untilt(self) -> Floats:
+        return 1 / self.tilt
+
+    @cached_property
+    def most_levels(self) -> int:
+        return int(self.columns["n_levels"].max())
+
+    @cached_property
+    def n_levels(self) -> int:
+        """Of all the columns together."""
+        return int(self.columns["n_levels"].sum())
+
     def targets(self, y: Ints, weights: Floats | None) -> Floats:
         targets = np.empty((len(y), 2))
         targets[:, 0] = y
@@ -59,20 +73,19 @@ class Plan:
 
     def scratch(self, n_rows: int) -> Scratch:
         """Working space to search nodes of up to this many rows."""
-        n_stats, n_levels = len(self.tilt), self.columns["n_levels"]
-        n_buckets = min(int(n_levels.max()), n_rows) + 1
+        n_stats, n_buckets = len(self.tilt), min(self.most_levels, n_rows) + 1
         total, gaps, left, right = np.zeros((4, n_stats))
         return Scratch(
             total,
             gaps,
             left,
             right,
-            untilt=1 / self.tilt,
+            untilt=self.untilt,
             buckets=np.empty((n_buckets, n_stats)),
             codes=np.empty(n_buckets, np.int64),
             order=np.empty(n_buckets, np.int64),
             sides=np.empty((2, n_buckets), np.int64),
-            subsets=np.empty(n_levels.sum(), np.int32),
+            subsets=np.empty(self.n_levels, np.int32),
             candidates=np.zeros(len(self.columns), k.CANDIDATE),
             labels=np.empty((2, n_stats), np.int64),
         )
@@ -93,7 +106,7 @@ class Plan:
 
 def make_plan(schema: Schema, recipe: Recipe, weights: Floats, has_gaps: bool) -> Plan:
     """``weights`` is the training weight of each class, or for regression just the total."""
-    total, is_c45 = float(weights.sum()), recipe.algorithm == "c45"
+    total, is_c45, is_cart = float(weights.sum()), recipe.algorithm == "c45", recipe.algorithm == "cart"
     tilt, class_scale, cost_matrix = _priors_and_costs(schema, recipe, weights)
     min_leaf, min_split = recipe.min_samples_leaf, recipe.min_samples_split
     if is_c45:
@@ -109,11 +122,7 @@ def make_plan(schema: Schema, recipe: Recipe, weights: Floats, has_gaps: bool) -
     rules = Rules(
         criterion=_CRITERIA[recipe.criterion],
         n_classes=0 if schema.classes is None else len(schema.classes),
-        level_test=k.SUBSET
-        if recipe.algorithm == "cart"
-        else k.ONE_LEVEL
-        if recipe.binary_splits
-        else k.EACH_LEVEL,
+        level_test=k.SUBSET if is_cart else k.ONE_LEVEL if recipe.binary_splits else k.EACH_LEVEL,
         gaps=_GAPS[recipe.missing],
         ranking=k.BY_C45 if is_c45 else k.BY_RATIO if recipe.criterion == "gain_ratio" else k.BY_GAIN,
         max_depth=int(max_depth),
@@ -127,7 +136,7 @@ def make_plan(schema: Schema, recipe: Recipe, weights: Floats, has_gaps: bool) -
         tilted=class_scale is not None or cost_matrix is not None,
     )
     columns = np.zeros(len(schema.columns), k.COLUMN)
-    branching = ("category",) if recipe.algorithm == "cart" else ("category", "ordered")
+    branching = ("category",) if is_cart else ("category", "ordered")
     n_levels = np.array([len(each.levels) if each.kind in branching else 0 for each in schema.columns])
     columns["n_levels"], columns["first_level"] = n_levels, n_levels.cumsum() - n_levels
     if is_c45:

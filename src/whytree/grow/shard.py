@@ -75,18 +75,11 @@ class Shard:
     def tally(self, part: Part, centre: float, threads: int = 1) -> Floats:
         """A tally per bin. Threads take whole columns, so their number cannot change any sum."""
         firsts, width = self.binning.firsts, len(self.plan.tilt)
-        tallies = np.zeros(firsts[-1] * width)
+        tallies, criterion = np.zeros(firsts[-1] * width), self.plan.rules.criterion
 
         def tally(some: slice) -> None:
             tally_bins(
-                self.by_row,
-                *part,
-                centre,
-                self.plan.rules.criterion,
-                some.start,
-                firsts[some] * width,
-                width,
-                tallies,
+                self.by_row, *part, centre, criterion, some.start, firsts[some] * width, width, tallies
             )
 
         in_slices(tally, len(firsts) - 1, threads)
@@ -96,6 +89,7 @@ class Shard:
         """The value, target, weight and bin of each cell that lies in an opened bin of some columns."""
         if len(columns) == 0:
             return np.empty((0, 4))
+        table, firsts = (self.by_column, self.values), self.binning.firsts
 
         def gather(some: slice) -> list[Floats]:
             rows, targets, wanted = part.rows[some], part.targets[some], columns
@@ -103,17 +97,7 @@ class Shard:
             places = np.empty(len(rows), np.int32)
             while len(wanted):
                 found = np.empty((len(rows), 4))
-                done, count = gather_opened(
-                    self.by_column,
-                    self.values,
-                    rows,
-                    targets,
-                    wanted,
-                    self.binning.firsts,
-                    is_open,
-                    places,
-                    found,
-                )
+                done, count = gather_opened(*table, rows, targets, wanted, firsts, is_open, places, found)
                 found.resize((count, 4), refcheck=False)
                 pieces.append(found)
                 wanted = wanted[done:]

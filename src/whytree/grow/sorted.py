@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from whytree.data.features import read_only
 from whytree.grow import thresholds
 from whytree.grow.plan import Plan
 from whytree.kernels import records as k
@@ -57,8 +58,7 @@ def sort_columns(values: NDArray[Any], rows: Ints, columns: Records, threads: in
 
 def sort_values(values: NDArray[Any]) -> Ints:
     """The lane of one list of numbers."""
-    column = np.array(values, np.float64).reshape(-1, 1)
-    column.flags.writeable = False
+    column = read_only(np.array(values, np.float64).reshape(-1, 1))
     lane: Ints = sort_columns(column, np.arange(len(column), dtype=np.int32), np.zeros(1, k.COLUMN))[0]
     return lane
 
@@ -107,7 +107,7 @@ def _grow(
 ) -> Tree:
     n_rows, n_cells = span.stop - span.start, len(cells.entries) if cells else 0
     scratch, medians = plan.scratch(n_rows), plan.medians(len(targets))
-    shelf, tree = make_shelf(plan, max(len(targets), n_cells)), _plant(plan, span, start, n_cells)
+    shelf, tree = _make_shelf(plan, max(len(targets), n_cells)), _plant(plan, span, start, n_cells)
     if first is not None:
         root, scratch.subsets[:] = tree.nodes[0], first.levels
         for field in ("threshold", "column", "kind", "low", "high", "gap", "gain"):
@@ -132,10 +132,8 @@ def _grow(
             lanes = np.pad(lanes, ((0, 0), (0, n_entries + n_rows // 2 - lanes.shape[1])))
             shelf = shelf._replace(gap_weights=_with_room(shelf.gap_weights, lanes.shape[1]))
     n_nodes, n_levels, n_surrogates = tree.used[:3].tolist()
-    for buffer in (
-        tree.nodes,
-        tree.totals,
-    ):  # Many subtrees wait to be grafted, so they give back their spare room.
+    # Many subtrees wait to be grafted, so they give back their spare room.
+    for buffer in (tree.nodes, tree.totals):
         buffer.resize((n_nodes, *buffer.shape[1:]), refcheck=False)
     grown = plan.tree(tree.nodes, tree.totals, tree.levels[:n_levels], tree.surrogates[:n_surrogates])
     if not handed:
@@ -150,7 +148,7 @@ def _plant(plan: Plan, span: slice, start: Start, n_cells: int) -> Sapling:
     tree = Sapling(
         nodes=np.zeros(room, k.NODE),
         totals=np.empty((room, len(plan.tilt))),
-        levels=np.empty(4 * plan.columns["n_levels"].sum(), np.int32),
+        levels=np.empty(4 * plan.n_levels, np.int32),
         surrogates=np.zeros(plan.rules.max_surrogates + 2, k.SURROGATE_TEST),
         pending=np.zeros(64, PENDING),
         used=np.zeros(5, np.int64),
@@ -184,8 +182,8 @@ def _hand_over(
     return {node: crew.start(lambda: _grow(plan, lanes, span, targets, start, crew))}
 
 
-def make_shelf(plan: Plan, n_rows: int) -> Shelf:
-    n_parts = max(int(plan.columns["n_levels"].max()), 2) + 2
+def _make_shelf(plan: Plan, n_rows: int) -> Shelf:
+    n_parts = max(plan.most_levels, 2) + 2
     return Shelf(
         branches=np.empty(n_rows, np.int32),
         spare=np.empty(n_rows, np.int64),

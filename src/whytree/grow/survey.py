@@ -6,7 +6,7 @@ import numpy as np
 
 from whytree.grow.grower import Grower
 from whytree.grow.plan import Plan
-from whytree.grow.sorted import ROOT, Start, make_shelf, place_cuts, sort_columns
+from whytree.grow.sorted import ROOT, Start, place_cuts, sort_columns
 from whytree.kernels import records as k
 from whytree.kernels.children import narrow
 from whytree.kernels.choice import choose, describe
@@ -40,7 +40,7 @@ def survey_lanes(plan: Plan, lanes: Ints, targets: Floats, start: Start) -> Surv
     lanes[-1] = plan.row_lane(targets)
     node, summary = np.zeros(1, k.NODE)[0], np.empty(len(plan.tilt))
     describe(node, summary, summarise(summary, lanes[-1], targets, rules.criterion), scratch.untilt, rules)
-    spans = make_shelf(plan, 0).spans
+    spans = np.empty((len(plan.columns), 2), np.int64)
     scope = search_node(
         lanes.reshape(-1), 0, len(targets), targets, plan.columns, node, summary, start.lower, start.upper, spans,
         scratch, rules, True, plan.medians(len(targets)),

@@ -1,7 +1,7 @@
 """Dividing a node's rows among its children, once its test is chosen."""
 
 from whytree.kernels.choice import describe
-from whytree.kernels.cuts import answer_of
+from whytree.kernels.cuts import answer_of, size_of
 from whytree.kernels.impurity import add_rows, add_scaled, clear, loss_of, summarise, weight_of
 from whytree.kernels.jit import inline_kernel, kernel
 from whytree.kernels.partition import halve, partition, place_rows
@@ -22,7 +22,7 @@ from whytree.kernels.records import (
 )
 from whytree.kernels.sapling import LEVELS, PENDINGS, SURROGATES, Sapling, Shelf
 from whytree.kernels.sorting import copy, merge
-from whytree.kernels.surrogates import find_surrogates, majority
+from whytree.kernels.surrogates import find_surrogates, heavier, majority
 from whytree.kernels.zeros import Nonzeros
 
 
@@ -91,7 +91,7 @@ def assign_branches(
     for entry in tested[len(tested) - unplaced :]:
         target, weight = targets[entry & ROW, 0], targets[entry & ROW, 1]
         node["missing"] += weight * (scratch.untilt[int(target)] if rules.tilted else 1.0)
-    if rules.gaps != FRACTIONAL and node["gap"] == SPREAD:
+    if rules.gaps != FRACTIONAL and node["gap"] == SPREAD and unplaced > 0:
         node["gap"] = majority(rows, targets, branches, scratch.untilt, rules)[0]
     if rules.max_surrogates > 0:
         found = tree.surrogates[tree.used[SURROGATES] :]
@@ -172,6 +172,8 @@ def make_children(
             item["merge_at"] = start if tree.used[PENDINGS] == base else top
             item["lower"], item["upper"] = lower, upper
             tree.used[PENDINGS] += 1
+    if rules.gaps != FRACTIONAL and node["gap"] == SPREAD:
+        node["gap"] = larger_child(tree.totals[first_child:], scratch.untilt, rules)
     trend = int(columns[node["column"]]["monotone"]) if node["kind"] == CUT else 0
     if trend != 0:
         for at in range(base, tree.used[PENDINGS]):
@@ -182,6 +184,18 @@ def make_children(
     if tree.used[PENDINGS] > base:
         for column in range(len(lanes) - 1):
             partition(lanes[column, start:stop], shelf.branches, starts[:n_parts], shelf.cursors, shelf.spare)
+
+
+@kernel
+def larger_child(summaries: Floats, untilt: Floats, rules: Rules) -> int:
+    """Where gaps go if training had none: to the heavier of two children, or else that of the higher mean target."""
+    first, second = summaries[0], summaries[1]
+    rise = second[1] - first[1]
+    if rules.criterion <= ENTROPY:
+        rise, n_first, n_second = 0.0, weight_of(first, ENTROPY), weight_of(second, ENTROPY)
+        for label in range(len(first)):
+            rise += label * (second[label] * n_first - first[label] * n_second)
+    return heavier(size_of(first, untilt, rules), size_of(second, untilt, rules), int(rise > 0.0))
 
 
 @kernel

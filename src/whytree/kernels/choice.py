@@ -10,7 +10,6 @@ from whytree.kernels.records import (
     BELOW_AVERAGE,
     BY_C45,
     BY_GAIN,
-    CONSTANT,
     EMPTY,
     ENTROPY,
     FRACTIONAL,
@@ -143,7 +142,7 @@ def choose(candidates: Records, columns: Records, rules: Rules, scope: Scope) ->
             stop = NO_TEST_ALLOWED
         elif candidate["verdict"] <= PENALISED:
             stop = MIN_GAIN
-        if candidate["verdict"] in (PENALISED, NOT_ALLOWED, CONSTANT):
+        if candidate["verdict"] >= PENALISED:
             continue
         if candidate["gain"] - candidate["penalty"] < average:
             candidate["verdict"] = BELOW_AVERAGE
@@ -159,8 +158,15 @@ def choose(candidates: Records, columns: Records, rules: Rules, scope: Scope) ->
             candidates[column]["verdict"] = TIED
     chosen = candidates[winner]
     chosen["verdict"] = WON
-    if rules.min_gain > 0.0 and chosen["gain"] - chosen["penalty"] < rules.min_gain * scope.weight * (
-        1 - 1e-12
-    ):
+    least = rules.min_gain * scope.weight * (1 - 1e-12)
+    if rules.min_gain > 0.0 and chosen["gain"] - chosen["penalty"] < least:
         return winner, MIN_GAIN
     return winner, MAX_LEAF_NODES if max(chosen["gain"], 0.0) < rules.least_gain else NOT_STOPPED
+
+
+@inline_kernel
+def adopt(test: Record, node: Record) -> None:
+    """Give a node a candidate's test."""
+    node["column"], node["kind"], node["threshold"] = test["column"], test["kind"], test["threshold"]
+    node["low"], node["high"], node["gap"] = test["low"], test["high"], test["gap"]
+    node["gain"] = max(test["gain"], 0.0)

@@ -184,6 +184,13 @@ def count_known(lane: Ints) -> int:
 
 
 @inline_kernel
+def write_cut(lane: Ints, at: int, test: Record) -> None:
+    """Make a test the cut after ``lane[at]``, with its threshold yet to be placed."""
+    test["kind"], test["threshold"] = CUT, lane[at] >> 32
+    test["low"], test["high"] = lane[at] & ROW, lane[at + 1] & ROW
+
+
+@inline_kernel
 def search_cuts(
     lane: Ints,
     targets: Floats,
@@ -233,8 +240,8 @@ def search_cuts(
         at, merit, weight_left, n_cuts = found
         if at >= 0 and (place < 0 or at < place or merit + offset > floor + scope.tolerance):
             place, floor, n_left = at, merit + offset, weight_left
-            best["kind"], best["verdict"], best["gain"] = CUT, LOWER, floor
-            best["threshold"], best["low"], best["high"] = lane[at] >> 32, lane[at] & ROW, lane[at + 1] & ROW
+            write_cut(lane, at, best)
+            best["verdict"], best["gain"] = LOWER, floor
             best["gap"] = 1 - gaps_left if learns_gaps else SPREAD
     if learns_gaps:
         n_left = _try_presence(scratch, rules, scope, floor, n_left, best)
@@ -258,9 +265,8 @@ def _try_presence(
     add_scaled(scratch.left, scratch.gaps, -1.0)
     gain = scope.loss - loss_of(scratch.left, scope.centre, rules.criterion)
     gain -= loss_of(scratch.gaps, scope.centre, rules.criterion)
-    if gain > floor + scope.tolerance and is_allowed(
-        scratch.left, scratch.gaps, scratch.untilt, rules, scope, 0
-    ):
+    is_better = gain > floor + scope.tolerance
+    if is_better and is_allowed(scratch.left, scratch.gaps, scratch.untilt, rules, scope, 0):
         best["kind"], best["verdict"], best["gain"], best["gap"] = PRESENT, LOWER, gain, 1
         best["threshold"], best["low"], best["high"] = 0.0, 0, 0
         return weight_of(scratch.left, rules.criterion)

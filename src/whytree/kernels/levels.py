@@ -149,17 +149,21 @@ def _best_subset(buckets: Floats, scratch: Scratch, rules: Rules, scope: Scope) 
             least = _keep(count, _loss_if_below(least, scratch, rules, scope), least, scratch, scope)
         return least
     # Start from the first principal component, and then from each of the commonest classes; climb from each.
-    heaviest = math.inf
+    heaviest, n_present = math.inf, 0
+    for weight in scratch.total:  # Absent classes must change nothing, as some callers leave them out.
+        n_present += int(weight > 0.0)
+    is_polished = count * n_present <= _MOST_POLISHED
     for restart in range(1 + _MOST_RESTARTS if count <= _MOST_LEVELS_RESTARTED else 1):
         if restart == 0:
-            _order_by_component(buckets, scratch)
+            _order_by_component(buckets, 8 if is_polished else 2, scratch)
         else:
             label = _next_heaviest(scratch.total, heaviest)
             if label < 0:
                 break
             heaviest = scratch.total[label] * (1.0 - 1e-12 * label)
             _order_by(buckets, label, scratch, rules)
-        loss = _climb(buckets, _best_prefix(buckets, scratch, rules, scope), scratch, rules, scope)
+        loss = _best_prefix(buckets, scratch, rules, scope)
+        loss = _climb(buckets, loss, scratch, rules, scope) if is_polished else loss
         least = _keep(count, loss, least, scratch, scope)
     return least
 
@@ -222,13 +226,15 @@ def _order_by(buckets: Floats, stat: int, scratch: Scratch, rules: Rules) -> Non
 
 
 @kernel
-def _order_by_component(buckets: Floats, scratch: Scratch) -> None:
+def _order_by_component(buckets: Floats, n_rounds: int, scratch: Scratch) -> None:
     """Order levels along the main axis of their class shares (Coppersmith, Hong and Hosking 1999)."""
     axis, turned, total = scratch.left, scratch.right, scratch.gaps
     mask, weight = mask_for(len(buckets)), weight_of(total, ENTROPY)
+    n_present = 0
     for stat in range(len(axis)):
-        axis[stat] = math.sin(1.0 + stat)  # Any start that favours no class.
-    for _ in range(8 if buckets.size <= _MOST_POLISHED else 2):
+        n_present += int(total[stat] > 0.0)
+        axis[stat] = math.sin(n_present)  # Any start that favours no class.
+    for _ in range(n_rounds):
         clear(turned)
         mean = 0.0
         for stat in range(len(axis)):
@@ -267,7 +273,7 @@ def _best_prefix(buckets: Floats, scratch: Scratch, rules: Rules, scope: Scope) 
 @kernel
 def _climb(buckets: Floats, least: float, scratch: Scratch, rules: Rules, scope: Scope) -> float:
     """Move single levels across while that helps."""
-    for _ in range(8 if buckets.size <= _MOST_POLISHED else 0):
+    for _ in range(8):
         before = least
         for at in range(len(buckets)):
             _move(buckets, at, scratch)

@@ -1,8 +1,8 @@
 """Lookahead's loops: the cost of a trial subtree, and tests that the greedy search would not offer."""
 
-from whytree.kernels.cuts import count_known
+from whytree.kernels.cuts import count_known, write_cut
 from whytree.kernels.jit import inline_kernel, kernel
-from whytree.kernels.records import CUT, LEAF, ROW, SPREAD, SUBSET, Floats, Ints, Record, Records
+from whytree.kernels.records import LEAF, ROW, SPREAD, SUBSET, Floats, Ints, Record, Records
 
 
 @kernel
@@ -33,12 +33,6 @@ def least_costs(
             costs[at, 1] = min(costs[at, 0], costs[first, 1] + costs[first + 1, 1] + prices[node["column"]])
 
 
-@inline_kernel
-def _write_cut(lane: Ints, at: int, test: Record) -> None:
-    test["kind"], test["threshold"] = CUT, lane[at] >> 32
-    test["low"], test["high"] = lane[at] & ROW, lane[at + 1] & ROW
-
-
 @kernel
 def cuts_at_share(
     lanes: Ints, targets: Floats, columns: Records, share: float, learns_gaps: bool, tests: Records
@@ -59,7 +53,7 @@ def cuts_at_share(
                 if abs(beyond) >= nearest - 1e-10 * weight:
                     break
                 nearest = abs(beyond)
-                _write_cut(lane, at, test)
+                write_cut(lane, at, test)
 
 
 @inline_kernel
@@ -107,7 +101,7 @@ def _cut(lane: Ints, wishes: Floats, tolerance: float, test: Record) -> bool:
         lead += 2 * wishes[lane[at] & ROW]
         if abs(lead) > most + tolerance and lane[at] | ROW < lane[at + 1]:
             most, is_turned = abs(lead), lead > 0.0
-            _write_cut(lane, at, test)
+            write_cut(lane, at, test)
     test["gain"] = most
     return is_turned
 

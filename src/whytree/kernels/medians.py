@@ -7,7 +7,7 @@ out one at a time while the median moves a step or so, which gives every cut's l
 import math
 from typing import NamedTuple
 
-from whytree.kernels.cuts import count_known, keeps_trend
+from whytree.kernels.cuts import count_known, keeps_trend, write_cut
 from whytree.kernels.jit import inline_kernel, kernel
 from whytree.kernels.records import (
     CONSTANT,
@@ -73,9 +73,8 @@ def _shrink(
         if step >= 0:
             cut, median = out[len(lane) - step if is_backward else step], targets[middle, 0]
             cut[0], cut[1] = total - 2 * total_below + (median - centre) * (2 * weight_below - weight), weight
-            is_even = links[middle, 1] != end and weight_below + targets[middle, 1] <= weight / 2 * (
-                1 + 1e-12
-            )
+            weight_to_middle = weight_below + targets[middle, 1]
+            is_even = links[middle, 1] != end and weight_to_middle <= weight / 2 * (1 + 1e-12)
             cut[2] = median + (targets[links[middle, 1], 0] - median) / 2 if is_even else median
         if step == len(lane):
             return
@@ -159,13 +158,9 @@ def _best_cut(
                 and (at == known or keeps_trend(low, high, trend, scope.lower, scope.upper))
             ):
                 gain, place = here, at
-                best["verdict"], best["gain"], best["gap"] = (
-                    LOWER,
-                    here,
-                    1 - gaps_left if learns_gaps else SPREAD,
-                )
-                best["kind"], best["threshold"] = CUT, lane[at - 1] >> 32
-                best["low"], best["high"] = lane[at - 1] & ROW, lane[at] & ROW
+                write_cut(lane, at - 1, best)
+                best["verdict"], best["gain"] = LOWER, here
+                best["gap"] = 1 - gaps_left if learns_gaps else SPREAD
     if place == known:
         best["kind"], best["threshold"], best["low"], best["high"] = PRESENT, 0.0, 0, 0
 

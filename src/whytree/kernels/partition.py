@@ -29,9 +29,7 @@ def halve(lane: Ints, branches: Ints, spare: Ints) -> int:
         branch = int(branches[entry & ROW])
         lane[first & ROW] = spare[second & ROW] = entry
         first, second = first + 1 - branch, second + branch
-    rest = lane[first:]
-    for at in range(second):
-        rest[at] = spare[at]
+    copy(spare[:second], lane[first:])
     return first
 
 

@@ -42,7 +42,7 @@ def merge(first: Ints, second: Ints, merged: Ints) -> None:
     copy(rest, merged[from_first + from_second :])
 
 
-@kernel
+@inline_kernel
 def copy(items: Ints, into: Ints) -> None:
     for at in range(len(items)):
         into[at] = items[at]

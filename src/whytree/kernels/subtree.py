@@ -10,7 +10,7 @@ through or to hand a node to another thread, and be called again.
 """
 
 from whytree.kernels.children import assign_branches, divide_cells, keep_levels, make_children, take_share
-from whytree.kernels.choice import choose, describe
+from whytree.kernels.choice import adopt, choose, describe
 from whytree.kernels.impurity import summarise
 from whytree.kernels.jit import kernel
 from whytree.kernels.medians import Medians
@@ -37,7 +37,6 @@ from whytree.kernels.sapling import (
     Sapling,
     Shelf,
 )
-from whytree.kernels.surrogates import copy_test
 from whytree.kernels.survey import search_node
 from whytree.kernels.zeros import Nonzeros
 
@@ -64,12 +63,8 @@ def grow_subtree(
     """
     used, wanted = tree.used, tree.wanted
     if used[NODES] == 0:
-        loss = summarise(
-            tree.totals[0],
-            lanes[len(lanes) - 1, tree.pending[0]["start"] : tree.pending[0]["stop"]],
-            targets,
-            rules.criterion,
-        )
+        rows = lanes[len(lanes) - 1, tree.pending[0]["start"] : tree.pending[0]["stop"]]
+        loss = summarise(tree.totals[0], rows, targets, rules.criterion)
         describe(tree.nodes[0], tree.totals[0], loss, scratch.untilt, rules)
         if tree.nodes[0]["kind"] != LEAF:
             tree.nodes[0]["stop"] = NOT_STOPPED
@@ -80,9 +75,8 @@ def grow_subtree(
             return PAUSED
         item = tree.pending[used[PENDINGS] - 1]
         if item["gap_stop"] > item["gap_start"]:
-            wanted[LANES] = (
-                item["merge_at"] + item["stop"] - item["start"] + item["gap_stop"] - item["gap_start"]
-            )
+            n_rows = item["stop"] - item["start"] + item["gap_stop"] - item["gap_start"]
+            wanted[LANES] = item["merge_at"] + n_rows
             if wanted[LANES] > lanes.shape[1]:
                 return FULL
             take_share(lanes, targets, item, shelf)
@@ -114,9 +108,7 @@ def grow_subtree(
         ):
             return FULL
         if node["kind"] == LEAF:
-            best = scratch.candidates[winner]
-            copy_test(best, node)
-            node["gain"], node["gap"] = max(best["gain"], 0.0), best["gap"]
+            adopt(scratch.candidates[winner], node)
         keep_levels(node, scratch.subsets, tree)
         node["first_child"], node["n_children"] = used[NODES], n_children
         used[NODES] += n_children

@@ -3,9 +3,9 @@
 ``branches`` holds each row's branch under the node's test, or -1 if it has none.
 """
 
-from whytree.kernels.cuts import count_known
+from whytree.kernels.cuts import count_known, write_cut
 from whytree.kernels.jit import inline_kernel, kernel
-from whytree.kernels.records import CUT, ROW, SUBSET, Floats, Ints, Record, Records, Rules, Scratch
+from whytree.kernels.records import ROW, SUBSET, Floats, Ints, Record, Records, Rules, Scratch
 
 _LEAST_SIDE = 2.0 - 1e-9
 
@@ -61,8 +61,8 @@ def _imitate_by_cut(
             and min(below, first + second - below) >= _LEAST_SIDE
         ):
             most = max(along, against)
-            best["kind"], best["threshold"], best["flip"] = CUT, lane[at] >> 32, int(against > along)
-            best["low"], best["high"] = lane[at] & ROW, lane[at + 1] & ROW
+            write_cut(lane, at, best)
+            best["flip"] = int(against > along)
     return most
 
 
@@ -83,16 +83,6 @@ def _imitate_by_levels(
                 agreeing += max(first, second)
             start = stop
     return agreeing
-
-
-@inline_kernel
-def copy_test(source: Record, target: Record) -> None:
-    target["column"], target["kind"], target["threshold"] = (
-        source["column"],
-        source["kind"],
-        source["threshold"],
-    )
-    target["low"], target["high"] = source["low"], source["high"]
 
 
 @kernel

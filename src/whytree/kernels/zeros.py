@@ -34,12 +34,8 @@ def lay_out_zeros(
     spans: Ints,
 ) -> None:
     """Write the lanes of a node of ``n_rows``, whose tally is ``scratch.total``, and their ``spans``."""
-    entries, kinds, laid, others = (
-        cells.entries[cells.span[0] : cells.span[1]],
-        cells.kinds,
-        cells.laid,
-        scratch.gaps,
-    )
+    entries, kinds, laid = cells.entries[cells.span[0] : cells.span[1]], cells.kinds, cells.laid
+    others = scratch.gaps
     start, count, spare_row = 0, 0, cells.n_rows
     for column in range(len(spans)):
         spans[column, 0] = spans[column, 1] = count
@@ -99,10 +95,6 @@ def _stand_in(total: Floats, others: Floats, centre: float, criterion: int, targ
     lacking = amount - weight * (mean - centre)
     nearby = mean + abs(mean) * (1e-14 if lacking > 0.0 else -1e-14)
     extra = min(lacking / (nearby - mean), weight / 2) if nearby != mean else 0.0
-    targets[row, 0], targets[row, 1], targets[row + 1, 0], targets[row + 1, 1] = (
-        mean,
-        weight - extra,
-        nearby,
-        extra,
-    )
+    targets[row, 0], targets[row, 1] = mean, weight - extra
+    targets[row + 1, 0], targets[row + 1, 1] = nearby, extra
     return row + 2

@@ -62,18 +62,8 @@ def _spread(tree: Tree, values: NDArray[Any], ends: Ints) -> tuple[Ints, Floats,
     rows = np.flatnonzero(~at_leaf)
     blended, heaviest = np.zeros((len(rows), tree.answers.shape[1])), np.empty_like(rows)
     reached, shares = np.empty(len(tree), np.int32), np.empty(len(tree))
-    blend(
-        tree.nodes,
-        tree.surrogates,
-        tree.levels,
-        tree.answers,
-        values,
-        rows,
-        reached,
-        shares,
-        blended,
-        heaviest,
-    )
+    tests = tree.nodes, tree.surrogates, tree.levels
+    blend(*tests, tree.answers, values, rows, reached, shares, blended, heaviest)
     return rows, blended, heaviest
 
 
