@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from whytree import saving
 from whytree.atomic import PathLike
-from whytree.data.features import encode_features
+from whytree.data.encoding import encode_features
 from whytree.data.frames import is_dask
 from whytree.data.table import Table, encode_table, encode_target, read_weights
 from whytree.errors import DataError

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -46,10 +46,14 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item], threads: i
 
 
 def in_slices(work: Callable[[slice], Result], count: int, threads: int) -> list[Result]:
-    """Share ``range(count)`` among threads."""
-    threads = max(1, min(threads, count))
-    bounds = [count * part // threads for part in range(threads + 1)]
-    return in_threads(work, [slice(*pair) for pair in pairwise(bounds)], threads)
+    """Share ``range(count)`` among threads, of which this is one."""
+    threads = min(threads, count)
+    if threads <= 1:
+        return [work(slice(0, count))]
+    first, *others = starmap(slice, pairwise(count * part // threads for part in range(threads + 1)))
+    with ThreadPoolExecutor(len(others)) as pool:
+        later = pool.map(work, others)
+        return [work(first), *later]
 
 
 class Crew:

@@ -10,15 +10,15 @@ import numpy as np
 from whytree.data.schema import Schema
 from whytree.data.table import Table, encode_table, learn_table
 from whytree.errors import DataError
-from whytree.grow.grower import Grower, class_factors
-from whytree.grow.sorted import ROOT
-from whytree.kernels.records import Floats, Ints
+from whytree.grow.grower import Grower
+from whytree.grow.weights import class_factors
+from whytree.kernels.records import Ints
 from whytree.parallel import count_threads
 from whytree.prune import auto, cost_complexity, early_stopping, error_based, reduced_error
 from whytree.prune.counts import copies_of
 from whytree.prune.dealing import Side
 from whytree.prune.folds import N_FOLDS
-from whytree.prune.job import ONLY_A_ROOT, TOO_FEW_ROWS, Grow, Job, Outcome
+from whytree.prune.job import ONLY_A_ROOT, TOO_FEW_ROWS, Job, Outcome
 from whytree.prune.losses import loss_for
 from whytree.prune.path import Ladder, make_ladder, root_risk
 from whytree.recipe import Recipe
@@ -126,21 +126,12 @@ def prepare(
     copies = copies_of(table) if is_dealt and validation is None else None
     grower_for = cache(lambda by: _make_grower(table, by, validation, copies))
     job = job_of(grower_for(recipe), validation, copies)
-    return grower_for, replace(job, growth=lambda by: _growth_of(grower_for(by))), notices
+    return grower_for, replace(job, growth=lambda by: grower_for(by).grow), notices
 
 
 def job_of(grower: Grower, validation: Table | None, copies: Ints | None) -> Job:
-    grow = _growth_of(grower)
-    return Job(grower.table, grower.rows, grower.plan.recipe, grow, grower.threads, validation, copies=copies)
-
-
-def _growth_of(grower: Grower) -> Grow:
-    def grow(rows: Ints | None = None, weights: Floats | None = None, **limits: Any) -> Tree:
-        if rows is None or weights is None:
-            return grower.grow(rows, **limits)
-        return grower.grow_below(rows, weights, ROOT)
-
-    return grow
+    recipe = grower.plan.recipe
+    return Job(grower.table, grower.rows, recipe, grower.grow, grower.threads, validation, copies=copies)
 
 
 def _make_grower(table: Table, recipe: Recipe, validation: Table | None, copies: Ints | None) -> Grower:

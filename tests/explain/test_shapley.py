@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from whytree import C45Classifier, CARTClassifier, CARTRegressor
-from whytree.data.features import encode_features
+from whytree.data.encoding import encode_features
 from whytree.tree.predict import divide
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from export.engines import type_of
 
 from whytree import WhytreeWarning
-from whytree.data.features import encode_features
+from whytree.data.encoding import encode_features
 from whytree.kernels.records import CUT
 from whytree.tree.predict import visits
 

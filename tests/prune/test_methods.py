@@ -7,7 +7,7 @@ import pytest
 from sklearn.model_selection import GroupKFold
 
 from whytree import C45Classifier, CARTClassifier, CARTRegressor, DataError, ID3Classifier, load
-from whytree.data.features import encode_features
+from whytree.data.encoding import encode_features
 from whytree.kernels.records import PRUNED, RAISED
 from whytree.tree.predict import rows_at
 

@@ -8,7 +8,7 @@ import numpy as np
 from whytree.cli import metrics
 from whytree.cli.console import count, notice
 from whytree.cli.matching import Rows
-from whytree.data.features import encode_features
+from whytree.data.encoding import encode_features
 from whytree.data.table import encode_target, read_weights
 from whytree.errors import DataError
 from whytree.files.arrays import from_numpy, to_numpy, unchunked

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from whytree.cli.console import Say
 from whytree.cli.metrics import root_mean_square
-from whytree.data.features import read_only
 from whytree.data.table import Table
+from whytree.kernels.jit import read_only
 from whytree.kernels.records import Floats, Ints
 from whytree.parallel import count_threads
 from whytree.prune.counts import copies_of

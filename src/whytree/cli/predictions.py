@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from whytree.cli.console import count, notice, progress, show
 from whytree.cli.matching import features, match_columns, typed_batches
-from whytree.data.features import encode_features
+from whytree.data.encoding import encode_features
 from whytree.errors import DataError
 from whytree.files import TableFile
 from whytree.files.arrays import from_numpy, is_text, strings

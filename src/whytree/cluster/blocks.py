@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from whytree.cluster.census import Census, take_census
 from whytree.cluster.drafts import Draft
 from whytree.cluster.pool import Pool, Spread
-from whytree.data.features import read_only
 from whytree.data.schema import Schema
 from whytree.data.table import Table
 from whytree.grow.binning import SAMPLE_ROWS, Binning, choose_bins
-from whytree.grow.grower import class_factors
 from whytree.grow.plan import make_plan
+from whytree.grow.weights import class_factors
+from whytree.kernels.jit import read_only
 from whytree.kernels.records import Flags, Floats, Ints
 from whytree.recipe import Recipe
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whytree.data.cells import Cells, check_distinct, read_cells
-from whytree.data.features import encode_column, listed_columns
+from whytree.data.encoding import encode_column
+from whytree.data.features import listed_columns
 from whytree.data.frames import open_frame
 from whytree.data.schema import Column, Schema
 from whytree.data.table import check_shape, check_weights, learn_classes, read_target, target_numbers

@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 
 from whytree.cluster.blocks import Block, values_of
 from whytree.cluster.parts import Moments, Parts, Place
-from whytree.data.features import read_only
 from whytree.grow.binning import Binning
-from whytree.grow.grower import are_whole
 from whytree.grow.memory import grow_in_memory
-from whytree.grow.plan import Plan
+from whytree.grow.plan import Plan, Start
 from whytree.grow.shard import Part, Shard, Summary
-from whytree.grow.sorted import Start
+from whytree.grow.weights import are_whole
 from whytree.kernels.impurity import loss_of
+from whytree.kernels.jit import read_only
 from whytree.kernels.records import Flags, Floats, Ints, Records
 from whytree.tree.structure import Tree
 

@@ -17,9 +17,8 @@ from whytree.cluster.pool import Say, Spread
 from whytree.errors import DataError
 from whytree.grow.crown import MOST_OPENED, Bud, Crown
 from whytree.grow.histogram import Search
-from whytree.grow.plan import Plan
+from whytree.grow.plan import ROOT, Plan
 from whytree.grow.shard import Part, Summary
-from whytree.grow.sorted import ROOT
 from whytree.kernels.records import Floats
 from whytree.tree.structure import Tree
 

@@ -17,9 +17,9 @@ from whytree.data.schema import Schema
 from whytree.data.table import Table
 from whytree.errors import DataError
 from whytree.grow.best_first import keep_best_splits
-from whytree.grow.grower import are_whole
 from whytree.grow.plan import Plan, make_plan
 from whytree.grow.shard import Part
+from whytree.grow.weights import are_whole
 from whytree.kernels.records import Floats, Ints
 from whytree.prune.counts import Repeats, are_counts, find_repeats
 from whytree.prune.dealing import Fold, Side, Split
@@ -172,7 +172,7 @@ def train_spread(
             rows: Any = None, weights: Any = None, *, min_loss: float = 0.0, threads: int | None = None
         ) -> Tree:
             rows = everything if rows is None else rows
-            plan = replace(whole, rules=whole.rules._replace(min_loss=float(min_loss)))
+            plan = whole.with_rules(min_loss=float(min_loss))
             which = "the tree" if rows is everything else f"a tree without fold {rows.fold.number + 1}"
             watch.say = lambda doing: say(f"Growing {which}: {doing}")
             is_whole = rows.has_whole_weights and not plan.rules.tilted

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whytree.errors import DataError
+from whytree.kernels.jit import read_only
 
 MOST_DENSE = 250_000_000  # cells
 
@@ -38,8 +39,7 @@ class Sparse:
                 "no gaps, no error-based pruning and any criterion but absolute_error."
             )
         values: NDArray[np.float64] = part.toarray()
-        values.flags.writeable = False
-        return values
+        return read_only(values)
 
 
 def nonzeros(values: Any, rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:

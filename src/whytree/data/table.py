@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whytree.data.cells import Cells, plain, read_cells
-from whytree.data.features import encode_features, learn_features
+from whytree.data.encoding import encode_features
+from whytree.data.features import learn_features
 from whytree.data.frames import open_frame
 from whytree.data.schema import Column, Schema
 from whytree.errors import DataError

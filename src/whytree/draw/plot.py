@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from whytree.atomic import PathLike, write_whole
-from whytree.data.features import encode_features
+from whytree.data.encoding import encode_features
 from whytree.data.table import Table
 from whytree.draw.colours import THEMES
 from whytree.draw.page import to_html

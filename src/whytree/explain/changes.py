@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from whytree.data.features import read_only
 from whytree.data.schema import show_text
 from whytree.explain.words import listed
+from whytree.kernels.jit import read_only
 from whytree.kernels.records import CUT, Flags, Floats
 from whytree.tree import predict
 from whytree.tree.conditions import Box, Condition, branch_conditions, narrowed

@@ -9,12 +9,13 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from whytree.data.cells import Cells, plain, read_cells
-from whytree.data.features import encode_features, read_only
+from whytree.data.encoding import encode_features
 from whytree.data.frames import open_frame
 from whytree.data.schema import match_names, show_text
 from whytree.explain.changes import Change, Changer
 from whytree.explain.page import Block, Grid, Heading, Line, Page
 from whytree.explain.words import MEASURES, Figures, by_class, clipped, likeliest, listed, percent
+from whytree.kernels.jit import read_only
 from whytree.kernels.records import PRESENT, SUBSET, Floats
 from whytree.recipe import Recipe
 from whytree.tree import predict

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whytree.data.cells import plain
-from whytree.data.features import encode_features
+from whytree.data.encoding import encode_features
 from whytree.data.schema import Schema, show_text
 from whytree.explain.page import Block, Grid, Heading, Line, Page, as_text
 from whytree.explain.sample import Sample

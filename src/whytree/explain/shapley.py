@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from whytree.data.features import encode_features
+from whytree.data.encoding import encode_features
 from whytree.errors import import_extra
 from whytree.kernels.records import Floats
 from whytree.kernels.shapley import Trail, add_shapley_values

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from whytree.data.features import encode_features
+from whytree.data.encoding import encode_features
 from whytree.data.schema import show_text
 from whytree.errors import DataError
 from whytree.explain.covers import Bits, Scales, pack, shortest_description

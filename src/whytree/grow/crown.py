@@ -7,7 +7,7 @@ import heapq
 import math
 import threading
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,9 +15,8 @@ import numpy as np
 from whytree.grow import thresholds
 from whytree.grow.binning import Binning
 from whytree.grow.histogram import Search
-from whytree.grow.plan import Plan
+from whytree.grow.plan import Plan, Start
 from whytree.grow.shard import Summary
-from whytree.grow.sorted import Start
 from whytree.kernels import records as k
 from whytree.kernels.children import larger_child, narrow
 from whytree.kernels.choice import describe
@@ -109,6 +108,7 @@ class Crown:
         small = [bud for bud in buds if bud.is_growing and store.is_small(bud)]
         for bud, subtree in zip(small, store.finish(plan, small), strict=True):
             bud.subtrees.append(subtree)
+            self._raise_floor_by(subtree, bud.bottleneck)
         for bud, found in zip(large, store.gather(large, [searches[bud] for bud in large]), strict=True):
             bud.levels, bud.above = searches[bud].settle(found, bud.record[0])
         del searches
@@ -177,17 +177,32 @@ class Crown:
         with self._lock:
             self._n_nodes += len(parts)
             check_size(self._n_nodes)
-            self._raise_floor(bottleneck)
+        self._raise_floor(bottleneck)
 
-    def _raise_floor(self, bottleneck: float) -> None:
-        """Best-first growth makes the splits of greatest bottleneck, so any below the best so far can be skipped."""
-        plan, max_leaves = self.plan, self.plan.recipe.max_leaf_nodes
-        if max_leaves is not None and plan.rules.level_test == k.SUBSET:
-            heapq.heappush(self._best_gains, bottleneck)
-            if len(self._best_gains) >= max_leaves:
-                heapq.heappop(self._best_gains)
-                floor = self._best_gains[0] - 1e-9 * self.root.summary.loss
-                self.plan = replace(plan, rules=plan.rules._replace(least_gain=floor))
+    def _raise_floor(self, bottleneck: float) -> bool:
+        """Best-first growth makes the splits of greatest bottleneck, so any below the best so far can be skipped.
+
+        Returns whether a split of this bottleneck is among those best.
+        """
+        max_leaves, gains = self.plan.recipe.max_leaf_nodes, self._best_gains
+        if max_leaves is None or self.plan.rules.level_test != k.SUBSET:
+            return False
+        with self._lock:
+            if len(gains) < max_leaves - 1:
+                heapq.heappush(gains, bottleneck)
+            elif heapq.heappushpop(gains, bottleneck) == bottleneck:
+                return False
+            if len(gains) == max_leaves - 1:
+                self.plan = self.plan.with_rules(least_gain=gains[0] - 1e-9 * self.root.summary.loss)
+        return True
+
+    def _raise_floor_by(self, subtree: Tree, bottleneck: float) -> None:
+        pending = [(0, bottleneck)]
+        while pending:
+            node, bottleneck = pending.pop()
+            bottleneck = min(bottleneck, float(subtree.nodes["gain"][node]))
+            if (children := subtree.children(node)) and self._raise_floor(bottleneck):
+                pending += [(child, bottleneck) for child in children]
 
     def _inherit_tallies(self, parents: list[Bud]) -> None:
         """Get each largest child's histogram by subtracting its siblings' from its parent's."""

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whytree.grow.plan import Plan
-from whytree.grow.sorted import Start, Test
+from whytree.grow.plan import Plan, Start
+from whytree.grow.sorted import Test
 from whytree.kernels import records as k
 from whytree.kernels.cuts import keeps_trend
 from whytree.kernels.impurity import summarise

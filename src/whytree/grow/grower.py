@@ -10,10 +10,13 @@ from whytree.data.table import Table
 from whytree.errors import DataError
 from whytree.grow.best_first import keep_best_splits
 from whytree.grow.binning import choose_bins, sample_rows
+from whytree.grow.lanes import select_rows, sort_columns
 from whytree.grow.memory import grow_in_memory, suits_histograms
-from whytree.grow.plan import Plan, make_plan, per_class
+from whytree.grow.plan import ROOT, Plan, Start, make_plan
 from whytree.grow.shard import Part, Shard
-from whytree.grow.sorted import ROOT, Start, grow_sorted, place_cuts, select_rows, sort_columns
+from whytree.grow.sorted import grow_sorted
+from whytree.grow.thresholds import place_cuts
+from whytree.grow.weights import are_whole, weighted
 from whytree.grow.zeros import grow_nonzeros, suits_nonzeros
 from whytree.kernels.records import NO_FEWER_ERRORS, Flags, Floats, Ints
 from whytree.parallel import Crew, count_threads
@@ -32,7 +35,8 @@ class Grower:
             recipe.search == "greedy" and suits_nonzeros(recipe, bool(gaps_by_column(table.values).any()))
         ):
             table = replace(table, values=table.values.dense())
-        self.table = table = _weighted(table, recipe)
+        _check_target(table, recipe)
+        self.table = table = weighted(table, recipe)
         self.rows = table.rows()
         self.threads = count_threads(recipe.n_jobs)
         if table.schema.classes is None:
@@ -42,14 +46,19 @@ class Grower:
         has_gaps = recipe.algorithm == "id3" and _has_gaps(table, self.rows)
         self.plan = make_plan(table.schema, recipe, weights, has_gaps)
 
-    def grow(self, rows: Ints | None = None, *, min_loss: float = 0.0, threads: int | None = None) -> Tree:
+    def grow(
+        self,
+        rows: Ints | None = None,
+        weights: Floats | None = None,
+        *,
+        min_loss: float = 0.0,
+        threads: int | None = None,
+    ) -> Tree:
         """Grow on some of ``self.rows``, or on all. A node with no more loss than ``min_loss`` is a leaf."""
-        plan = self.plan
-        if min_loss:
-            plan = replace(plan, rules=plan.rules._replace(min_loss=float(min_loss)))
+        plan = self.plan.with_rules(min_loss=float(min_loss)) if min_loss else self.plan
         is_shared = rows is not None or "_lanes" in vars(self)
         rows = self.rows if rows is None else rows.astype(np.int32)
-        return self._grow(plan, rows, None, ROOT, threads or self.threads, is_shared)
+        return self._grow(plan, rows, weights, ROOT, threads or self.threads, is_shared)
 
     def grow_below(self, rows: Ints, weights: Floats, start: Start) -> Tree:
         """Grow the subtree of a node that holds these rows, with these weights, for grafting."""
@@ -107,37 +116,7 @@ def collapse_useless(tree: Tree) -> Tree:
     return tree.cut(tree.sum_below(errors * tree.is_leaf) >= errors - 1e-3, NO_FEWER_ERRORS)
 
 
-def are_whole(weights: Floats) -> bool:
-    """Whether sums of these weights are exact."""
-    return bool((weights == np.floor(weights)).all() and weights.sum() < 2**53)
-
-
-def _has_gaps(table: Table, rows: Ints) -> bool:
-    used = [at for at, column in enumerate(table.schema.columns) if column.kind != "ignored"]
-    return bool(gaps_by_column(table.values)[used].any()) and (
-        len(rows) == len(table.y) or bool(gaps_by_column(table.values[rows])[used].any())
-    )
-
-
-def class_factors(table: Table, recipe: Recipe) -> Floats:
-    """What ``class_weight`` multiplies the rows of each class by."""
-    if isinstance(recipe.class_weight, str) and recipe.class_weight == "balanced":
-        counts = np.bincount(table.y, table.weights)
-        return np.asarray(counts.sum() / np.count_nonzero(counts) / np.maximum(counts, 1e-300))
-    factors = per_class("class_weight", recipe.class_weight, table.schema, default=1.0)
-    if not factors[table.y[table.rows()]].any():
-        raise DataError("class_weight leaves every row with a weight of zero. Give some class more.")
-    return factors
-
-
-def check_variation(y: Floats, target: str) -> None:
-    if y[0] ** 2 < 1e-180 and 0 < np.ptp(y) < 1e-100:
-        raise DataError(f"The target {target!r} varies by less than 1e-100. Multiply it by a constant.")
-
-
-def _weighted(table: Table, recipe: Recipe) -> Table:
-    """The table with its final weights."""
-    weights = table.weights
+def _check_target(table: Table, recipe: Recipe) -> None:
     if recipe.criterion == "poisson" and (table.y.min() < 0 or not table.y.any()):
         raise DataError(
             f"The poisson criterion needs a target that is never negative and not always 0, but "
@@ -145,11 +124,15 @@ def _weighted(table: Table, recipe: Recipe) -> Table:
         )
     if recipe.is_regression:
         check_variation(table.y, table.schema.target)
-    if recipe.class_weight is not None:
-        weights = class_factors(table, recipe)[table.y] * (1.0 if weights is None else weights)
-    if recipe.missing == "surrogate":
-        # Neither a test nor a surrogate can place a row that is all gaps.
-        is_blank = np.isnan(table.values).all(axis=1)
-        kept = ~is_blank * (1.0 if weights is None else weights)
-        weights = kept if is_blank.any() and kept.any() else weights
-    return table if weights is table.weights else replace(table, weights=weights)
+
+
+def check_variation(y: Floats, target: str) -> None:
+    if y[0] ** 2 < 1e-180 and 0 < np.ptp(y) < 1e-100:
+        raise DataError(f"The target {target!r} varies by less than 1e-100. Multiply it by a constant.")
+
+
+def _has_gaps(table: Table, rows: Ints) -> bool:
+    used = [at for at, column in enumerate(table.schema.columns) if column.kind != "ignored"]
+    return bool(gaps_by_column(table.values)[used].any()) and (
+        len(rows) == len(table.y) or bool(gaps_by_column(table.values[rows])[used].any())
+    )

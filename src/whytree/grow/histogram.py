@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from whytree.grow.binning import Binning
-from whytree.grow.plan import Plan
-from whytree.grow.sorted import Start, sort_values
+from whytree.grow.lanes import sort_values
+from whytree.grow.plan import Plan, Start
 from whytree.kernels import records as k
 from whytree.kernels.bounds import lay_out, open_bins
 from whytree.kernels.choice import choose, scope_of, search_columns

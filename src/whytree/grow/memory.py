@@ -12,9 +12,11 @@ import numpy as np
 from whytree.grow.binning import N_BINS, Binning
 from whytree.grow.crown import MOST_OPENED, Bud, Crown
 from whytree.grow.histogram import Search
-from whytree.grow.plan import Plan
+from whytree.grow.lanes import sort_columns
+from whytree.grow.plan import Plan, Start
 from whytree.grow.shard import Part, Shard, Summary
-from whytree.grow.sorted import Start, grow_sorted, place_cuts, sort_columns
+from whytree.grow.sorted import grow_sorted
+from whytree.grow.thresholds import place_cuts
 from whytree.grow.zeros import grow_nonzeros, suits_nonzeros
 from whytree.kernels import records as k
 from whytree.kernels.records import Flags, Floats, Ints

@@ -1,14 +1,16 @@
 """A recipe and a schema, turned into the codes and arrays that kernels read."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from whytree.data.schema import Column, Schema, find_column
-from whytree.errors import DataError, did_you_mean
+from whytree.data.schema import Schema, find_column
+from whytree.errors import DataError
+from whytree.grow.weights import priors_and_costs
 from whytree.kernels import records as k
 from whytree.kernels.cuts import C45_EPSILON
 from whytree.kernels.medians import Medians
@@ -49,6 +51,9 @@ class Plan:
     def n_levels(self) -> int:
         """Of all the columns together."""
         return int(self.columns["n_levels"].sum())
+
+    def with_rules(self, **changes: Any) -> "Plan":
+        return replace(self, rules=self.rules._replace(**changes))
 
     def targets(self, y: Ints, weights: Floats | None) -> Floats:
         targets = np.empty((len(y), 2))
@@ -104,10 +109,22 @@ class Plan:
         )
 
 
+@dataclass(frozen=True)
+class Start:
+    """Where in a larger tree a subtree begins: its depth, and the monotonic limits on its answers."""
+
+    depth: int = 0
+    lower: float = -math.inf
+    upper: float = math.inf
+
+
+ROOT = Start()
+
+
 def make_plan(schema: Schema, recipe: Recipe, weights: Floats, has_gaps: bool) -> Plan:
     """``weights`` is the training weight of each class, or for regression just the total."""
     total, is_c45, is_cart = float(weights.sum()), recipe.algorithm == "c45", recipe.algorithm == "cart"
-    tilt, class_scale, cost_matrix = _priors_and_costs(schema, recipe, weights)
+    tilt, class_scale, cost_matrix = priors_and_costs(schema, recipe, weights)
     min_leaf, min_split = recipe.min_samples_leaf, recipe.min_samples_split
     if is_c45:
         min_leaf = (min_leaf * total if min_leaf < 1 else min_leaf) - C45_EPSILON
@@ -151,56 +168,6 @@ def make_plan(schema: Schema, recipe: Recipe, weights: Floats, has_gaps: bool) -
                 "Use missing='learned'."
             )
     return Plan(schema, recipe, rules, columns, tilt, class_scale, cost_matrix)
-
-
-def per_class(name: str, given: Any, schema: Schema, default: float | None = None) -> Floats:
-    """A setting given as a list in the order of the classes, or as a dict by class."""
-    assert schema.classes is not None
-    classes = Column(schema.target, "category", tuple(schema.classes.tolist()))
-    if isinstance(given, Mapping):
-        codes = {label: classes.code_of(label) for label in given}
-        by_code = {code: given[label] for label, code in codes.items()}
-        # A fold may lack a class, so a stray label is an error only if some class is left without a value.
-        if -1 in by_code and len(by_code) <= len(classes.levels):
-            stray = next(label for label, code in codes.items() if code < 0)
-            hint = did_you_mean(str(stray), map(str, classes.levels))
-            raise DataError(
-                f"{name} names the class {stray!r}, which {schema.target!r} does not have. {hint}"
-            )
-        given = [by_code.get(code, default) for code in range(len(classes.levels))]
-    try:
-        values = np.array(given, np.float64)
-    except (TypeError, ValueError):
-        values = np.empty(0)
-    if values.shape[:1] != (len(classes.levels),) or not (np.isfinite(values) & (values >= 0)).all():
-        raise DataError(
-            f"{name} needs numbers from 0 up for each class, in the order {list(classes.levels)}."
-        )
-    return values
-
-
-def _priors_and_costs(
-    schema: Schema, recipe: Recipe, weights: Floats
-) -> tuple[Floats, Floats | None, Floats | None]:
-    """Breiman's altered priors, as a factor per class; the priors' own factor; and the costs."""
-    if schema.classes is None or (recipe.priors is None and recipe.cost_matrix is None):
-        return np.ones(3 if schema.classes is None else len(weights)), None, None
-    shares = np.maximum(weights / weights.sum(), 1e-300)
-    priors, costs, at_stake = shares, None, np.ones(len(weights))
-    if recipe.priors is not None:
-        priors = per_class("priors", recipe.priors, schema)
-        if priors.ndim != 1 or not priors.all() or abs(priors.sum() - 1) > 1e-6:
-            raise DataError(f"priors must each be above 0, and add up to 1, not {priors.tolist()}.")
-    if recipe.cost_matrix is not None:
-        costs = per_class("cost_matrix", recipe.cost_matrix, schema)
-        if costs.shape != (len(weights),) * 2 or costs.diagonal().any() or not costs.any(axis=1).all():
-            raise DataError(
-                f"cost_matrix needs a row per true class and a column per predicted class, in the order "
-                f"{schema.classes.tolist()}, with zeros on its diagonal and some cost in every row."
-            )
-        at_stake = costs.sum(axis=1)
-    scale = priors / shares
-    return scale * at_stake / (priors @ at_stake), None if recipe.priors is None else scale, costs
 
 
 def _trends(schema: Schema, given: Any) -> list[int]:

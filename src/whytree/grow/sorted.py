@@ -1,36 +1,20 @@
-"""Growing, or searching one node, from sorted columns."""
+"""Growing a subtree from sorted lanes, and handing parts of it to idle cores."""
 
-import math
 from concurrent.futures import Future
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from whytree.data.features import read_only
-from whytree.grow import thresholds
-from whytree.grow.plan import Plan
+from whytree.grow.plan import ROOT, Plan, Start
 from whytree.kernels import records as k
-from whytree.kernels.records import Floats, Ints, Record, Records
+from whytree.kernels.records import Floats, Ints, Record
 from whytree.kernels.sapling import DONE, PENDING, PENDINGS, Sapling, Shelf
-from whytree.kernels.sorting import keep_rows, pack, rank
 from whytree.kernels.subtree import grow_subtree
 from whytree.kernels.zeros import Nonzeros
-from whytree.parallel import Crew, in_slices, worth
+from whytree.parallel import Crew
 from whytree.tree.structure import Tree, check_size
 
-
-@dataclass(frozen=True)
-class Start:
-    """Where in a larger tree a subtree begins: its depth, and the monotonic limits on its answers."""
-
-    depth: int = 0
-    lower: float = -math.inf
-    upper: float = math.inf
-
-
-ROOT = Start()
 _FEWEST_HANDED = 20_000  # cells
 
 
@@ -39,37 +23,6 @@ class Test(NamedTuple):
 
     record: Record  # A ``CANDIDATE``.
     levels: Ints  # The pool that it points into, laid out like ``Scratch.subsets``.
-
-
-def sort_columns(values: NDArray[Any], rows: Ints, columns: Records, threads: int = 1) -> Ints:
-    """A lane per column, and a last one in row order. Entries give positions in ``rows``."""
-    lanes = np.empty((len(columns) + 1, len(rows)), np.int64)
-    lanes[-1] = np.arange(len(rows))
-
-    def sort(part: slice) -> None:
-        lost = np.zeros(part.stop - part.start, np.int64)
-        pack(values, rows, part.start, lanes[part], lost)
-        lanes[part].sort(axis=1)
-        rank(values, rows, part.start, lanes[part], lost, columns, np.empty(len(rows), np.int64))
-
-    in_slices(sort, len(columns), worth(threads, lanes.size))
-    return lanes
-
-
-def sort_values(values: NDArray[Any]) -> Ints:
-    """The lane of one list of numbers."""
-    column = read_only(np.array(values, np.float64).reshape(-1, 1))
-    lane: Ints = sort_columns(column, np.arange(len(column), dtype=np.int32), np.zeros(1, k.COLUMN))[0]
-    return lane
-
-
-def select_rows(lanes: Ints, positions: Ints) -> Ints:
-    """The lanes of some of the rows, with no new sorting."""
-    places = np.full(lanes.shape[1], -1, np.int32)
-    places[positions] = np.arange(len(positions))
-    selected = np.empty((len(lanes), len(positions)), np.int64)
-    keep_rows(lanes, places, selected)
-    return selected
 
 
 def grow_sorted(
@@ -115,7 +68,8 @@ def _grow(
     handed: dict[int, Future[Tree]] = {}
     while not crew.cancelled.is_set():
         arguments = lanes, lanes.reshape(-1), targets, plan.columns, tree, shelf, scratch, plan.rules
-        if grow_subtree(*arguments, medians, cells) == DONE:
+        surrogates = tree.surrogates if plan.rules.max_surrogates else None
+        if grow_subtree(*arguments, surrogates, medians, cells) == DONE:
             break
         if crew.spare > 0 and not cells:
             handed |= _hand_over(plan, lanes, targets, tree, crew)
@@ -200,22 +154,3 @@ def _with_room(buffer: NDArray[Any], wanted: int) -> NDArray[Any]:
     larger = np.zeros((2 * wanted, *buffer.shape[1:]), buffer.dtype)
     larger[: len(buffer)].view(np.uint8)[:] = buffer.view(np.uint8)
     return larger
-
-
-def place_cuts(plan: Plan, tests: Records, values: NDArray[Any], rows: Ints, table_rows: Ints) -> None:
-    """Give thresholds to the cuts among some tests, which name their neighbours by position in ``rows``."""
-    cuts = np.flatnonzero(tests["kind"] == k.CUT)
-    if len(cuts) == 0:
-        return
-    columns = tests["column"][cuts]
-    places = np.concatenate([tests["low"][cuts], tests["high"][cuts]])
-    # A place past the rows is one that stood for zeros.
-    beside = np.where(
-        places < len(rows), values[rows.take(places, mode="clip"), np.concatenate([columns] * 2)], 0
-    )
-    lows, highs = beside.astype(np.float64).reshape(2, -1)
-    if plan.rules.ranking == k.BY_C45:
-        tests["threshold"][cuts] = thresholds.from_table(lows, highs, columns, values, table_rows)
-    else:
-        tests["threshold"][cuts] = thresholds.between(lows, highs, columns, plan.schema)
-    tests["low"][cuts] = tests["high"][cuts] = 0

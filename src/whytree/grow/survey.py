@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from whytree.grow.grower import Grower
-from whytree.grow.plan import Plan
-from whytree.grow.sorted import ROOT, Start, place_cuts, sort_columns
+from whytree.grow.lanes import sort_columns
+from whytree.grow.plan import ROOT, Plan, Start
+from whytree.grow.thresholds import place_cuts
 from whytree.kernels import records as k
 from whytree.kernels.children import narrow
 from whytree.kernels.choice import choose, describe

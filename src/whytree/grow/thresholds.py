@@ -6,11 +6,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whytree.data.schema import DAY, Schema
+from whytree.grow.plan import Plan
+from whytree.kernels import records as k
 from whytree.kernels.midpoint import round_midpoints
-from whytree.kernels.records import Floats, Ints
+from whytree.kernels.records import Floats, Ints, Records
 
 _EXACT_POWERS = 10.0 ** np.arange(23)
 _TIME_UNITS = (1_000, 1_000_000, 60_000_000, 3_600_000_000, DAY)
+
+
+def place_cuts(plan: Plan, tests: Records, values: NDArray[Any], rows: Ints, table_rows: Ints) -> None:
+    """Give thresholds to the cuts among some tests, which name their neighbours by position in ``rows``."""
+    cuts = np.flatnonzero(tests["kind"] == k.CUT)
+    if len(cuts) == 0:
+        return
+    columns = tests["column"][cuts]
+    places = np.concatenate([tests["low"][cuts], tests["high"][cuts]])
+    # A place past the rows is one that stood for zeros.
+    beside = np.where(
+        places < len(rows), values[rows.take(places, mode="clip"), np.concatenate([columns] * 2)], 0
+    )
+    lows, highs = beside.astype(np.float64).reshape(2, -1)
+    if plan.rules.ranking == k.BY_C45:
+        tests["threshold"][cuts] = _from_table(lows, highs, columns, values, table_rows)
+    else:
+        tests["threshold"][cuts] = between(lows, highs, columns, plan.schema)
+    tests["low"][cuts] = tests["high"][cuts] = 0
 
 
 def between(lows: Floats, highs: Floats, columns: Ints, schema: Schema) -> Floats:
@@ -38,7 +59,7 @@ def between(lows: Floats, highs: Floats, columns: Ints, schema: Schema) -> Float
     return np.where((lowest <= thresholds) & (thresholds < highs), thresholds + 0.0, lowest)
 
 
-def from_table(lows: Floats, highs: Floats, columns: Ints, values: NDArray[Any], rows: Ints) -> Floats:
+def _from_table(lows: Floats, highs: Floats, columns: Ints, values: NDArray[Any], rows: Ints) -> Floats:
     """C4.5's thresholds: the largest value in the whole table that does not pass the midpoint."""
     with np.errstate(invalid="ignore", over="ignore"):
         # A value that is the midpoint in decimal may be just above it in binary.

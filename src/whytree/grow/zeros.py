@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from whytree.data.sparse import nonzeros
-from whytree.grow.plan import Plan
-from whytree.grow.sorted import Start, grow_sorted, place_cuts, sort_values
+from whytree.grow.lanes import sort_values
+from whytree.grow.plan import Plan, Start
+from whytree.grow.sorted import grow_sorted
+from whytree.grow.thresholds import place_cuts
 from whytree.kernels import records as k
 from whytree.kernels.records import Floats, Ints
 from whytree.kernels.zeros import MISSING, Nonzeros

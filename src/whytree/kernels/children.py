@@ -77,6 +77,7 @@ def assign_branches(
     shelf: Shelf,
     scratch: Scratch,
     rules: Rules,
+    surrogates: Records | None,
 ) -> int:
     """Fill ``shelf.branches`` and ``shelf.starts`` for a node's rows, and count the parts that they make.
 
@@ -93,23 +94,17 @@ def assign_branches(
         node["missing"] += weight * (scratch.untilt[int(target)] if rules.tilted else 1.0)
     if rules.gaps != FRACTIONAL and node["gap"] == SPREAD and unplaced > 0:
         node["gap"] = majority(rows, targets, branches, scratch.untilt, rules)[0]
-    if rules.max_surrogates > 0:
-        found = tree.surrogates[tree.used[SURROGATES] :]
+    if surrogates is not None:
+        found = surrogates[tree.used[SURROGATES] :]
         count = find_surrogates(
             lanes, start, stop, targets, branches, columns, int(node["column"]), scratch, rules, found
         )
         node["first_surrogate"], node["n_surrogates"] = tree.used[SURROGATES], count
         tree.used[SURROGATES] += count
-        for at in range(count):
-            keep_levels(found[at], scratch.subsets, tree)
+        for test in found[:count]:
+            keep_levels(test, scratch.subsets, tree)
             if unplaced > 0:
-                place_rows(
-                    lanes[found[at]["column"], start:stop],
-                    found[at],
-                    found[at]["flip"],
-                    tree.levels,
-                    branches,
-                )
+                place_rows(lanes[test["column"], start:stop], test, test["flip"], tree.levels, branches)
     for part in range(n_children + 2):
         shelf.starts[part] = 0
     for entry in rows:

@@ -46,7 +46,7 @@ def _linked(function: Any) -> types.FunctionType:
     for name in function.__code__.co_names:
         if hasattr(names.get(name), "is_inline"):
             names[name] = _compile_callee(names[name].__wrapped__, names[name].is_inline)
-    names["prefetch"] = _prefetch
+    names |= {"prefetch": _prefetch, "int": numba.int64}  # Numba would compile ``int`` for each type.
     return types.FunctionType(function.__code__, names, function.__name__, function.__defaults__)
 
 
@@ -87,21 +87,22 @@ class _Library(JITCodeLibrary):
 
     is_entry = False
 
-    def _passes(self, level: int) -> Any:
-        options = llvm.create_pipeline_tuning_options(speed_level=level)
+    def _builder(self) -> Any:
+        options = llvm.create_pipeline_tuning_options(speed_level=2)
         options.loop_unrolling, options.loop_vectorization = False, True
         return llvm.create_pass_builder(self.codegen._tm, options)
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self.codegen._data_layout
-        for function in module.functions:
-            if not function.is_declaration:
-                builder = self._passes(1)
-                builder.getFunctionPassManager().run(function, builder)
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_instruction_combine_pass()
+        passes.run(module, self._builder())
 
     def _optimize_final_module(self) -> None:
         if self.is_entry:
-            builder = self._passes(3)
+            builder = self._builder()
             builder.getModulePassManager().run(self._final_module, builder)
             return
         self._finalized = True

@@ -19,6 +19,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Values = TypeVar("Values")
 
 
 class _Mode:
@@ -76,6 +77,20 @@ def _interpret(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     finally:
         _thread.interpreting = False
         _Mode.seconds_left -= time.thread_time() - started
+
+
+def read_only(values: Values) -> Values:
+    """A table's values as kernels are always given them, since each flag of an array would be compiled afresh."""
+    if not isinstance(values, np.ndarray):
+        return values
+    view = values.view()
+    view.flags.writeable = False
+    return view
+
+
+def interpret_more() -> None:
+    """For a process that does one job and ends, and so could not repay the loading of Numba on a small table."""
+    _Mode.largest_interpreted = 2500
 
 
 def prefetch(array: Any, index: int) -> None:

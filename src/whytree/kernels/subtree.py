@@ -53,13 +53,15 @@ def grow_subtree(
     shelf: Shelf,
     scratch: Scratch,
     rules: Rules,
-    medians: Medians | None = None,
-    cells: Nonzeros | None = None,
+    surrogates: Records | None,
+    medians: Medians | None,
+    cells: Nonzeros | None,
 ) -> int:
     """Split pending nodes until there are none, a buffer is too small, or it is time to pause.
 
     ``entries`` is ``lanes`` seen as one row. Given ``cells``, ``lanes`` has only its last lane.
     A root that comes with a test is split by it, whatever the limits.
+    The last three arguments are ``None`` unless needed, which spares most fits the compiling of their code.
     """
     used, wanted = tree.used, tree.wanted
     if used[NODES] == 0:
@@ -119,7 +121,19 @@ def grow_subtree(
             unlisted = branch_of(node, 1.0 * cells.zero_keys[winner], tree.levels)
         base = used[PENDINGS] - 1
         n_parts = assign_branches(
-            lanes, start, stop, tested, unlisted, targets, columns, node, tree, shelf, scratch, rules
+            lanes,
+            start,
+            stop,
+            tested,
+            unlisted,
+            targets,
+            columns,
+            node,
+            tree,
+            shelf,
+            scratch,
+            rules,
+            surrogates,
         )
         make_children(lanes, targets, columns, n_parts, tree, shelf, scratch, rules)
         if cells is not None:

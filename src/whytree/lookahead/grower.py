@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from whytree.grow.grower import Grower
-from whytree.grow.plan import Plan
-from whytree.grow.sorted import Start
+from whytree.grow.plan import Plan, Start
 from whytree.kernels import records as k
 from whytree.kernels.records import Floats, Ints
 from whytree.lookahead.judge import Judge

@@ -35,7 +35,7 @@ def best_of_columns(site: Site, criterion: int) -> Iterator[Test]:
     """Each column's best test by a criterion, from the best to the worst."""
     plan = site.plan
     if criterion != plan.rules.criterion:
-        plan = replace(plan, rules=plan.rules._replace(criterion=criterion))
+        plan = plan.with_rules(criterion=criterion)
     found = survey_lanes(plan, site.lanes, site.targets, site.start)
     return _ranked(found.candidates, found.levels)
 

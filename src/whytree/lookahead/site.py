@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from whytree.data.features import read_only
 from whytree.grow.given import placed_by
 from whytree.grow.grower import Grower
-from whytree.grow.plan import Plan
-from whytree.grow.sorted import Start, Test, grow_sorted, place_cuts, select_rows, sort_columns
+from whytree.grow.lanes import select_rows, sort_columns
+from whytree.grow.plan import Plan, Start
+from whytree.grow.sorted import Test, grow_sorted
 from whytree.grow.survey import start_of
+from whytree.grow.thresholds import place_cuts
+from whytree.kernels.jit import read_only
 from whytree.kernels.records import Floats, Ints
 from whytree.kernels.route import route_rows
 from whytree.tree.structure import Tree
@@ -46,7 +48,7 @@ class Site:
         return read_only(values)
 
     def with_rules(self, **changes: Any) -> "Site":
-        return replace(self, plan=replace(self.plan, rules=self.plan.rules._replace(**changes)))
+        return replace(self, plan=self.plan.with_rules(**changes))
 
     def placed_by(self, test: Test) -> Ints:
         return placed_by(test, self.lanes)

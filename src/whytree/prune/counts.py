@@ -15,7 +15,7 @@ import numpy as np
 
 from whytree.data.sparse import Sparse
 from whytree.data.table import Table
-from whytree.grow.grower import are_whole
+from whytree.grow.weights import are_whole
 from whytree.kernels.records import Floats, Ints
 
 _ROWS_COMPARED = 100_000

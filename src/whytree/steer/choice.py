@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from whytree.data.features import encode_features
+from whytree.data.encoding import encode_features
 from whytree.data.schema import Column, Schema, find_column
 from whytree.errors import DataError, did_you_mean
 from whytree.grow.given import measure
 from whytree.grow.grower import Grower
-from whytree.grow.plan import Plan
-from whytree.grow.sorted import Start, Test, grow_sorted, place_cuts, sort_columns
+from whytree.grow.lanes import sort_columns
+from whytree.grow.plan import Plan, Start
+from whytree.grow.sorted import Test, grow_sorted
 from whytree.grow.survey import survey_lanes
+from whytree.grow.thresholds import place_cuts
 from whytree.kernels import records as k
 from whytree.kernels.records import Floats, Ints
 from whytree.tree.structure import Tree
@@ -82,7 +84,7 @@ def _read_levels(levels: Any, column: Column) -> frozenset[int]:
 def split_by(choice: Choice, grower: Grower, rows: Ints, weights: Floats, start: Start) -> Tree:
     """A node with the user's test, and its children as leaves. Only monotonic limits can forbid the test."""
     values = grower.table.values
-    plan = replace(grower.plan, rules=grower.plan.rules._replace(max_depth=start.depth + 1))
+    plan = grower.plan.with_rules(max_depth=start.depth + 1)
     lanes = sort_columns(values, rows, plan.columns, grower.threads)
     targets = plan.targets(grower.table.y[rows], weights)
     if choice.threshold is None and choice.codes is None:
@@ -102,7 +104,7 @@ def split_by(choice: Choice, grower: Grower, rows: Ints, weights: Floats, start:
 
 def _best_test(column: int, plan: Plan, lanes: Ints, targets: Floats, start: Start) -> Test:
     """The column's best test within ``min_samples_leaf``, or if there is none, its best of any size."""
-    any_size = replace(plan, rules=plan.rules._replace(min_leaf=1e-9, ranking=k.BY_GAIN))
+    any_size = plan.with_rules(min_leaf=1e-9, ranking=k.BY_GAIN)
     for each in (plan, any_size):
         found = survey_lanes(each, lanes, targets, start)
         record = found.candidates[column]

@@ -12,7 +12,7 @@ from whytree.data.table import Table
 from whytree.errors import DataError
 from whytree.grow.best_first import keep_best_splits
 from whytree.grow.grower import Grower
-from whytree.grow.sorted import ROOT, Start
+from whytree.grow.plan import ROOT, Start
 from whytree.grow.survey import start_of
 from whytree.kernels import records as k
 from whytree.kernels.records import Floats, Ints

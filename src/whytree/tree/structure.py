@@ -229,8 +229,9 @@ class Tree:
         sizes = np.array([(len(piece), len(piece.levels), len(piece.surrogates)) for piece in pieces])
         starts = np.cumsum(sizes, axis=0) - sizes
         nodes["first_child"] += np.repeat(starts[:, 0], sizes[:, 0])
-        nodes["first_surrogate"] += np.repeat(starts[:, 2], sizes[:, 0])
-        for tests, counts in ((nodes, sizes[:, 0]), (surrogates, sizes[:, 2])):
+        if len(surrogates):
+            nodes["first_surrogate"] += np.repeat(starts[:, 2], sizes[:, 0])
+        for tests, counts in ((nodes, sizes[:, 0]), (surrogates, sizes[:, 2])) if sizes[:, 1].any() else ():
             shift = np.repeat(starts[:, 1], counts) * (tests["kind"] == SUBSET)
             tests["low"] += shift
             tests["high"] += shift
