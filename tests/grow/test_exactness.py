@@ -331,3 +331,15 @@ def test_a_target_far_from_the_others_costs_no_precision(seed):
     y[0], weights = 1e9, np.append(1e-18, np.full(499, 2.0))
     tree = CARTRegressor(prune=None, max_depth=1).fit(np.zeros((500, 1)), y, weights).tree_
     assert tree.totals[0, 2] == pytest.approx(loss(y, weights, "squared_error"), rel=1e-9)
+
+
+@pytest.mark.parametrize("max_leaves", [2, 30, 400])
+def test_best_first_growth_skips_only_splits_that_it_would_cut(max_leaves, monkeypatch):
+    X, y, weights = make_table(3, 3000, 3, 0.1, "whole")
+    X = np.round(X)
+    model = CARTClassifier(prune=None, max_leaf_nodes=max_leaves, categorical_features=[4])
+    whole = model.fit(X, y, weights).tree_
+    use_histograms(monkeypatch, 12, 200)
+    skipping = model.fit(X, y, weights).tree_
+    for field in ("column", "threshold", "weight", "stop"):
+        assert skipping.nodes[field].tolist() == whole.nodes[field].tolist()

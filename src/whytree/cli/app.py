@@ -49,9 +49,12 @@ def _whytree(
         print(context.get_help())
 
 
-def _quiet_in_closed_pipe(command: Callable[..., None]) -> Callable[..., None]:
+def _as_one_job(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def guarded(**arguments: Any) -> None:
+        from whytree.kernels.jit import interpret_more
+
+        interpret_more()
         try:
             command(**arguments)
             sys.stdout.flush()
@@ -69,7 +72,7 @@ def make_app() -> typer.Typer:
     )
     app.callback(invoke_without_command=True)(_whytree)
     for command in COMMANDS:
-        app.command()(_quiet_in_closed_pipe(with_groups(command)))
+        app.command()(_as_one_job(with_groups(command)))
     return app
 
 

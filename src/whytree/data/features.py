@@ -1,6 +1,8 @@
 """A training table's columns as one matrix of floats: deciding each one's kind and levels."""
 
+import math
 from functools import lru_cache
+from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from whytree.data.frames import Frame
 from whytree.data.schema import DAY, Column, find_column
 from whytree.data.sparse import Sparse
 from whytree.errors import DataError
+from whytree.kernels.codes import count_codes, recode
 from whytree.kernels.jit import read_only
 from whytree.parallel import in_threads, worth
 
@@ -44,7 +47,7 @@ def learn_features(
             return Column(names[at], "datetime" if has_times else "date")
         cells = cells.as_levels()
         column, codes, notice = _learn_levels(cells, names[at], at in listed, kept)
-        np.take(codes, cells.values, out=values[:, at], mode="wrap")
+        recode(_as_codes(cells.values), codes, values[:, at])
         if notice:
             notices[at] = notice
         return column
@@ -71,8 +74,9 @@ def _learn_levels(
     cells: Cells, name: str, is_listed: bool, kept: NDArray[np.bool_] | None
 ) -> tuple[Column, NDArray[np.float64], str]:
     """The column; what each of the cells' codes becomes, gaps last; and any notice."""
-    rows = cells.values if kept is None else cells.values[kept]
-    counts = np.bincount(rows + 1, minlength=len(cells.levels) + 1)[1:]
+    counts = np.zeros(len(cells.levels) + 1, np.int64)
+    count_codes(_as_codes(cells.values if kept is None else cells.values[kept]), counts)
+    counts = counts[:-1]
     used = range(len(counts)) if cells.declared == "ordered" else np.flatnonzero(counts).tolist()
     codes = np.full(len(counts) + 1, np.nan)
     is_guessed = not is_listed and not cells.declared
@@ -86,23 +90,29 @@ def _learn_levels(
     levels = [plain(cells.levels[code]) for code in used]
     if all(isinstance(level, float) and level.is_integer() for level in levels):
         levels = [int(level) for level in levels]  # A gap turns a column of whole numbers into floats.
-    as_numbers = [_to_number(level) for level in levels]
+    # Counting stops once there are too many words for the levels to pass as numbers.
+    n_words = len(list(islice(filterfalse(_is_number, levels), len(levels) // 10 + 1)))
     ordered = list(dict.fromkeys(levels))
     if cells.declared != "ordered":
         ordered.sort(key=str)
-        if None not in as_numbers:
+        if n_words == 0:
             ordered.sort(key=float)
     column = Column(name, "ordered" if cells.declared == "ordered" else "category", tuple(ordered))
     codes[used] = [column.codes[level] for level in levels]
     notice = ""
     if is_guessed:
         _refuse_mixture(cells, name)
-        if len(levels) > 10 and as_numbers.count(None) <= len(levels) // 10:
+        if len(levels) > 10 and n_words <= len(levels) // 10:
             notice = (
                 f"Column {name!r} is text, so its {len(levels)} values are taken as levels, though they look "
                 "like numbers. Convert it to numbers, or mark it as categorical if that is meant."
             )
     return column, codes, notice
+
+
+def _as_codes(codes: NDArray[Any]) -> NDArray[np.int32]:
+    """Always of one type, so that kernels are compiled once."""
+    return read_only(np.ascontiguousarray(codes, np.int32))
 
 
 def _identifies(counts: NDArray[Any]) -> str:
@@ -116,12 +126,11 @@ def _identifies(counts: NDArray[Any]) -> str:
     return "most rows" if alone > known / 2 and alone >= 3 * _FEWEST_IDENTIFIED else ""
 
 
-def _to_number(level: Any) -> float | None:
+def _is_number(level: Any) -> bool:
     try:
-        number = float(level)
+        return not math.isnan(float(level))
     except (TypeError, ValueError):
-        return None
-    return number if number == number else None
+        return False
 
 
 def _refuse_mixture(cells: Cells, name: str) -> None:

@@ -4,12 +4,16 @@ import heapq
 
 import numpy as np
 
-from whytree.kernels.records import MAX_LEAF_NODES
+from whytree.kernels.records import MAX_LEAF_NODES, MIN_GAIN, NO_COLUMN, NO_TEST_ALLOWED
 from whytree.tree.structure import Tree
 
 
 def keep_best_splits(tree: Tree, max_leaves: int) -> Tree:
     """Split the leaf of greatest gain, the first on a tie, for as long as the leaves fit."""
+    if tree.n_leaves >= max_leaves:
+        # Whether growth bothered to search these leaves depends on the order in which its threads finished.
+        stops = tree.nodes["stop"]
+        stops[np.isin(stops, (NO_COLUMN, NO_TEST_ALLOWED, MIN_GAIN))] = MAX_LEAF_NODES
     if tree.n_leaves <= max_leaves:
         return tree
     # Rounded, so that the order of a sum decides nothing.

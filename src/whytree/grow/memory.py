@@ -19,6 +19,7 @@ from whytree.grow.sorted import grow_sorted
 from whytree.grow.thresholds import place_cuts
 from whytree.grow.zeros import grow_nonzeros, suits_nonzeros
 from whytree.kernels import records as k
+from whytree.kernels.impurity import loss_of
 from whytree.kernels.records import Flags, Floats, Ints
 from whytree.parallel import Crew
 from whytree.tree.structure import Tree
@@ -81,7 +82,18 @@ class MemoryStore:
     def _divide(self, bud: Bud, whole: Part, room: Part) -> list[tuple[_Rows, Summary]]:
         parts = self.shard.divide(whole, bud.record[0], bud.levels, room)
         rooms = whole.split(itertools.accumulate(len(part.rows) for part in parts))
-        return [(_Rows(*pair), self.shard.summarise(pair[0])) for pair in zip(parts, rooms, strict=True)]
+        return list(zip(map(_Rows, parts, rooms), self._summarise(bud, parts), strict=True))
+
+    def _summarise(self, bud: Bud, parts: list[Part]) -> list[Summary]:
+        rules, sizes = self.shard.plan.rules, [len(part.rows) for part in parts]
+        if not (rules.n_classes and bud.has_whole_weights):
+            return [self.shard.summarise(part) for part in parts]
+        # Whole class weights subtract exactly, which spares a pass over the largest part.
+        largest = sizes.index(max(sizes))
+        others = [self.shard.summarise(part) for at, part in enumerate(parts) if at != largest]
+        totals = bud.summary.totals - sum(each.totals for each in others)
+        others.insert(largest, Summary(totals, loss_of(totals, 0.0, rules.criterion), sizes[largest]))
+        return others
 
     def share(self, part: _Rows, gaps: _Rows, share: float) -> _Rows:
         joined = part.part.with_share(gaps.part, share)

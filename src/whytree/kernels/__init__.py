@@ -1,7 +1,7 @@
 """Loops over plain arrays, compiled by Numba. Nothing here knows of column names, files or models.
 
 The ground
-    ``records`` (with the glossary), ``jit``, ``compiler``, ``impurity`` and ``sorting``.
+    ``records`` (with the glossary), ``jit``, ``compiler``, ``codes``, ``impurity`` and ``sorting``.
 One node's search
     ``survey`` prepares a node, and ``choice`` ranks its columns' best tests, which come from ``cuts``,
     ``levels`` or ``medians``. ``midpoint`` rounds a threshold.

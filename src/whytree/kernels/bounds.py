@@ -78,19 +78,24 @@ def lay_out(
 
 
 @inline_kernel
+def _square(x: float) -> float:
+    return x * x  # A power takes far longer to compile.
+
+
+@inline_kernel
 def _least_class_loss(left: Floats, held: Floats, right: Floats, criterion: int) -> float:
     """A floor under the loss of any division of ``held``: each row adds at least its cheaper side's least cost."""
     n_left = n_held = n_right = squares_left = squares_right = 0.0
     for stat in range(len(held)):
         n_left, n_held, n_right = n_left + left[stat], n_held + held[stat], n_right + right[stat]
-        squares_left, squares_right = squares_left + left[stat] ** 2, squares_right + right[stat] ** 2
+        squares_left, squares_right = squares_left + _square(left[stat]), squares_right + _square(right[stat])
     if criterion == GINI:
         loss = n_left - squares_left / max(n_left, 1e-300) + n_right - squares_right / max(n_right, 1e-300)
     else:
         loss = loss_of(left, 0.0, ENTROPY) + loss_of(right, 0.0, ENTROPY)
     # Gini's least cost is ((n - s) / (n + h))^2 + (others' squares) / (n + all of h)^2, for s of a class's
     # h rows already on a side of n. Dividing both terms by the larger number is looser, but needs no more division.
-    per_left, per_right = 1.0 / (n_left + n_held) ** 2, 1.0 / (n_right + n_held) ** 2
+    per_left, per_right = 1.0 / _square(n_left + n_held), 1.0 / _square(n_right + n_held)
     for stat in range(len(held)):
         weight = held[stat]
         if criterion == GINI:
@@ -116,10 +121,12 @@ def _most_squared_gain(left: Floats, held: Floats, right: Floats) -> float:
     # No division gains more than one that also fitted each held row exactly.
     most = squares + within * within / n_held
     most += before * before / max(n_left, 1e-300) * (n_left > 0.0)
-    most += (before + within) ** 2 / max(n_right, 1e-300) * (n_right > 0.0)
+    most += _square(before + within) / max(n_right, 1e-300) * (n_right > 0.0)
     if min(n_left, n_right) > 0.0:
         furthest = max(abs(before), abs(before + within)) + 0.5 * math.sqrt(n_held * squares)
-        most = min(most, weight * furthest**2 / min(n_left * (n_held + n_right), (n_left + n_held) * n_right))
+        most = min(
+            most, weight * furthest * furthest / min(n_left * (n_held + n_right), (n_left + n_held) * n_right)
+        )
     return float(most)
 
 

@@ -21,7 +21,6 @@ from numba.core.types import unliteral
 from numba.extending import intrinsic
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_NEEDLESS = ("inline_closure_likes", "nopython_rewrites")
 
 
 def _jit(function: Any, **options: Any) -> Any:
@@ -79,7 +78,7 @@ _prefetch = cast(Any, intrinsic)(_type_prefetch)
 
 
 class _Library(JITCodeLibrary):
-    """Numba's machine code, optimised in half the time. Were these hooks renamed, it would only compile slower.
+    """Numba's machine code, optimised in half the time.
 
     Numba optimises a callee, and generates its code, once more for every caller above it; optimises everything
     twice for the sake of reference counts; and unrolls loops, most of which here run over just a few classes.
@@ -113,13 +112,6 @@ class _Library(JITCodeLibrary):
 
 
 class _Compiler(Compiler):
-    def define_pipelines(self) -> Any:
-        pipelines = super().define_pipelines()
-        for pipeline in pipelines:  # Kernels have no closures, and no sums over whole arrays.
-            pipeline.passes = [each for each in pipeline.passes if each[0].name() not in _NEEDLESS]
-            pipeline.finalize()
-        return pipelines
-
     def compile_extra(self, function: Any) -> Any:
         _announce()
         library = self.state.library = _Library(self.state.targetctx.codegen(), function.__name__)
