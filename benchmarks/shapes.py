@@ -31,6 +31,14 @@ def in_order(X, y):
     return X[order], y[order]
 
 
+def as_integers(X, y):
+    return np.round(X * 15).astype(np.int64), y
+
+
+def in_lists(X, y):
+    return X.tolist(), y
+
+
 def as_counts(X, y):
     return X, np.random.default_rng(1).poisson(np.exp(y / 2)).astype(float)
 
@@ -54,7 +62,9 @@ FITS = {
     "100,000 × 20, 26 classes": (lambda: make_table(100_000, n_classes=26), {}),
     "20,000 × 20, 1,000 classes": (lambda: make_table(20_000, n_classes=1_000), {}),
     "1,000,000 × 20, pure noise, depth 8": (lambda: make_table(1_000_000, noise=1e9), {"max_depth": 8}),
-    "200,000 × 20, pure noise": (lambda: make_table(200_000, noise=1e9), {}),
+    "1,000,000 × 20, pure noise": (lambda: make_table(1_000_000, noise=1e9), {}),
+    "500,000 × 20 of int64, depth 8": (lambda: as_integers(*make_table(500_000)), {"max_depth": 8}),
+    "20,000 × 20, in lists": (lambda: in_lists(*make_table(20_000)), {}),
     "100,000 × 20, 30% gaps": (lambda: with_gaps(*make_table(100_000)), {}),
     "100,000 × 20, weights": (lambda: with_weights(*make_table(100_000)), {}),
     "100,000 × 20, sorted": (lambda: in_order(*make_table(100_000)), {}),

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from whytree.grow.shard import Part
+from whytree.kernels.codes import look_up_targets
+from whytree.kernels.jit import read_only
 from whytree.kernels.records import Floats, Ints
 
 
@@ -64,5 +66,7 @@ class Parts:
 
 def _with_targets(rows: Ints, weights: Floats | None, y: NDArray[Any]) -> Part:
     targets = np.empty((len(rows), 2))
-    targets[:, 0], targets[:, 1] = y.take(rows), 1.0 if weights is None else weights
+    look_up_targets(read_only(y), read_only(rows), targets)
+    if weights is not None:
+        targets[:, 1] = weights
     return Part(rows, targets)

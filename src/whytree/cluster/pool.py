@@ -51,7 +51,8 @@ class _Scratch:
     def __init__(self) -> None:
         self.file = tempfile.TemporaryFile(prefix="whytree-")  # noqa: SIM115
         self.end = 0
-        weakref.finalize(self, self.file.close)
+        # The system takes seconds to free gigabytes, so nothing waits for that.
+        weakref.finalize(self, threading.Thread(target=self.file.close).start).atexit = False
 
     def keep(self, item: Any) -> "_Kept":
         buffers: list[pickle.PickleBuffer] = []

@@ -1,4 +1,4 @@
-"""Passes over a column's level codes, in which -1 is a gap. NumPy would widen them first, and take thrice as long."""
+"""Looking things up by level code, -1 being a gap, or by row. NumPy would widen those first, at thrice the cost."""
 
 from whytree.kernels.jit import kernel
 from whytree.kernels.records import Floats, Ints
@@ -16,3 +16,10 @@ def recode(codes: Ints, meanings: Floats, values: Floats) -> None:
     """Write what each code means, that of gaps being last."""
     for row in range(len(codes)):
         values[row] = meanings[codes[row]]
+
+
+@kernel
+def look_up_targets(y: Floats, rows: Ints, targets: Floats) -> None:
+    """Write some rows' targets, with weights of 1."""
+    for at in range(len(rows)):
+        targets[at, 0], targets[at, 1] = y[rows[at]], 1.0
