@@ -10,6 +10,7 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Say = Callable[[str], None]  # Tells how far a job is.
 
 _CELLS_PER_THREAD = 50_000  # Below this, starting a thread costs more than it saves.
 

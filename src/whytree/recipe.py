@@ -9,6 +9,7 @@ from typing import Any
 
 from whytree.errors import check_choice
 
+ALGORITHMS = {"id3": "ID3", "c45": "C4.5", "cart": "CART"}
 PRUNINGS = (None, "error_based", "reduced_error", "early_stopping", "cost_complexity", "auto")
 REGRESSION_CRITERIA = ("squared_error", "absolute_error", "poisson")
 

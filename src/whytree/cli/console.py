@@ -8,12 +8,11 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from whytree.explain import page
+from whytree.parallel import Result, Say
 
-Result = TypeVar("Result")
-Say = Callable[[str], None]  # Tells how far a job is.
 # A terminal would obey these, and they can come from a table's cells.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

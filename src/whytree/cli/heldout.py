@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from whytree.cli.console import Say
 from whytree.cli.metrics import root_mean_square
 from whytree.data.table import Table
 from whytree.kernels.jit import read_only
 from whytree.kernels.records import Floats, Ints
-from whytree.parallel import count_threads
+from whytree.parallel import Say, count_threads
 from whytree.prune.counts import copies_of
 from whytree.train import Fit
 from whytree.tree import predict

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from whytree.cli import heldout, training
-from whytree.cli.console import Say, count, notice, progress
+from whytree.cli.console import count, notice, progress
 from whytree.cli.options import ColumnOptions, FileOptions, LargeOptions
 from whytree.cli.outputs import check_outputs, same_file
 from whytree.cli.problem import (
@@ -30,7 +30,7 @@ from whytree.cluster.training import check_recipe, train_spread
 from whytree.errors import DataError
 from whytree.files import TableFile, open_table
 from whytree.model import Model
-from whytree.parallel import count_threads
+from whytree.parallel import Say, count_threads
 from whytree.recipe import Recipe
 
 _SECONDS_BETWEEN_LINES = 10

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +14,14 @@ from whytree.cli.console import count, notice, progress, show
 from whytree.cli.matching import features, match_columns, typed_batches
 from whytree.data.encoding import encode_features
 from whytree.errors import DataError
+from whytree.explain.words import all_of
 from whytree.files import TableFile
 from whytree.files.arrays import from_numpy, is_text, strings
 from whytree.files.write import Style, csv_lines, format_of, write_table
 from whytree.kernels.records import Floats
 from whytree.model import Model
 from whytree.tree import predict
-from whytree.tree.conditions import Box, branch_conditions, narrowed
+from whytree.tree.conditions import box_at, branch_conditions
 from whytree.tree.structure import Tree
 
 MOST_ANSWERS = 2_000_000  # Probabilities held at once, so that many classes do not take much memory.
@@ -131,13 +132,8 @@ def deciding_rules(tree: Tree, values: Floats) -> pa.Array:
 
 @lru_cache(maxsize=100_000)
 def _rule(tree: Tree, end: int, has_gap: bool) -> str:
-    box: Box = {}
-    for parent, child in pairwise(tree.path_to(end)):
-        box = narrowed(box, _branches(tree, parent)[child - tree.children(parent).start])
-    texts = [condition.text(gaps=has_gap) for condition in box.values()]
-    rule = " AND ".join(
-        f"({text})" if len(texts) > 1 and text.endswith(" or missing") else text for text in texts
-    )
+    texts = [condition.text(gaps=has_gap) for condition in box_at(tree, end, _branches).values()]
+    rule = all_of(texts) if texts else ""
     if not tree.is_leaf[end]:
         shared = (
             f"shared among the branches of {tree.schema.names[tree.nodes['column'][end]]}, which is missing"

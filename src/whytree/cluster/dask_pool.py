@@ -15,8 +15,9 @@ from operator import call, getitem
 from typing import Any
 
 from whytree.cluster.budget import BASELINE, Budget
-from whytree.cluster.pool import Result, Say, Source, Spread
+from whytree.cluster.pool import Source, Spread
 from whytree.errors import DataError, import_extra
+from whytree.parallel import Result, Say
 
 distributed: Any = import_extra("distributed", "cluster")
 

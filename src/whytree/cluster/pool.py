@@ -10,13 +10,12 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from whytree.cluster.budget import Budget
+from whytree.parallel import Result
 
-Result = TypeVar("Result")
 Spread = Iterable[Any]
-Say = Callable[[str], None]  # Tells how far a job is.
 Source = Callable[[], Iterator[Any]]  # Reads some consecutive partitions, as often as it is called.
 
 

@@ -13,13 +13,14 @@ from whytree.cluster.budget import release_freed_memory
 from whytree.cluster.opening import Opener, in_runs
 from whytree.cluster.parts import Moments, Place
 from whytree.cluster.passes import Division, Passes, Twig, add, extract
-from whytree.cluster.pool import Say, Spread
+from whytree.cluster.pool import Spread
 from whytree.errors import DataError
 from whytree.grow.crown import MOST_OPENED, Bud, Crown
 from whytree.grow.histogram import Search
 from whytree.grow.plan import ROOT, Plan
 from whytree.grow.shard import Part, Summary
 from whytree.kernels.records import Floats
+from whytree.parallel import Say
 from whytree.tree.structure import Tree
 
 # A node costs each pass as much per partition as moving this many of its rows would.

@@ -11,7 +11,6 @@ import numpy as np
 
 from whytree.cluster.blocks import Block, SpreadTable
 from whytree.cluster.budget import release_freed_memory
-from whytree.cluster.pool import Say
 from whytree.cluster.store import Watch, grow_spread
 from whytree.data.schema import Schema
 from whytree.data.table import Table
@@ -21,6 +20,7 @@ from whytree.grow.plan import Plan, make_plan
 from whytree.grow.shard import Part
 from whytree.grow.weights import are_whole
 from whytree.kernels.records import Floats, Ints
+from whytree.parallel import Say
 from whytree.prune.counts import Repeats, are_counts, find_repeats
 from whytree.prune.dealing import Fold, Side, Split
 from whytree.prune.job import Grow, Job

@@ -15,14 +15,13 @@ from whytree.explain.page import Block, Heading, Line, Page
 from whytree.explain.sample import Sample
 from whytree.explain.words import Figures, all_of, clipped, listed, percent
 from whytree.kernels import records as k
+from whytree.recipe import ALGORITHMS
 from whytree.tree.conditions import box_at, branch_conditions, narrowed, surrogate_conditions
 from whytree.tree.text import counted, show_answer
 
 _MOST_SPLITS = 10  # Worked through, unless a depth is given.
 _MOST_CHILDREN = 30  # Of one node, likewise.
 _CUTS = 30  # Listed per column by ``cuts=True``.
-
-_ALGORITHMS = {"id3": "ID3", "c45": "C4.5", "cart": "CART"}
 
 
 class _Options(NamedTuple):
@@ -109,7 +108,7 @@ def _method(top: Sample) -> str:
         k.BY_C45: "highest gain ratio, among those of at least average gain",
     }[plan.rules.ranking]
     text = (
-        f"{_ALGORITHMS[recipe.algorithm]}, predicting {show_text(plan.schema.target)}. A test's gain is the fall in "
+        f"{ALGORITHMS[recipe.algorithm]}, predicting {show_text(plan.schema.target)}. A test's gain is the fall in "
         f"{top.measure.meaning}. Each node takes the test of {choice}"
         + (", unless looking ahead finds a better" if recipe.search == "lookahead" else "")
         + ". Figures are rounded only when printed."

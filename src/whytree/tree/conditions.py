@@ -1,7 +1,7 @@
 """What a row must be like to take a branch. Text, rules, pictures and exports all read tests through this."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
@@ -192,11 +192,13 @@ def surrogate_conditions(tree: Tree, node: int) -> list[list[Condition]]:
     ]
 
 
-def box_at(tree: Tree, node: int) -> Box:
-    """The conditions on the way to a node, merged by column."""
+def box_at(
+    tree: Tree, node: int, branches: Callable[[Tree, int], list[Condition]] = branch_conditions
+) -> Box:
+    """The conditions on the way to a node, merged by column. For many nodes, give ``branches`` with a cache."""
     box: Box = {}
     for parent, child in pairwise(tree.path_to(node)):
-        box = narrowed(box, branch_conditions(tree, parent)[child - tree.children(parent).start])
+        box = narrowed(box, branches(tree, parent)[child - tree.children(parent).start])
     return box
 
 

@@ -2,15 +2,15 @@ import statistics
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
-from whytree.cli.console import Say, aligned, count, figure, notice, show, show_json, work
+from whytree.cli.console import aligned, count, figure, notice, show, show_json, work
 from whytree.cli.options import ColumnOptions, FileOptions, Json, TablePath, option
 from whytree.cli.settings import Limits, make_recipe
 from whytree.errors import DataError
+from whytree.parallel import Say
+from whytree.recipe import ALGORITHMS
 
 if TYPE_CHECKING:
     from whytree.cli.heldout import Score
-
-NAMES = {"id3": "ID3", "c45": "C4.5", "cart": "CART"}
 
 
 def compare(
@@ -47,7 +47,7 @@ def compare(
             "CART, unpruned": make_recipe("cart", limits, True, prune=None),
         }
     else:
-        recipes = {name: make_recipe(algorithm, limits) for algorithm, name in NAMES.items()}
+        recipes = {name: make_recipe(algorithm, limits) for algorithm, name in ALGORITHMS.items()}
     dealt = heldout.deal(rows, folds or (10 if n_rows <= 50_000 else 3), limits.random_state)
 
     def score(name: str, say: Say) -> "Score":

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from whytree.cluster.distinct import are_distinct, hashed
 from whytree.cluster.drafts import Draft, make_draft
-from whytree.cluster.pool import DiskPool, Pool, Say, Spread
+from whytree.cluster.pool import DiskPool, Pool, Spread
 from whytree.cluster.reading.sources import Piece, Reader, Stretch, in_row_groups
 from whytree.cluster.reading.typist import find_sums, learn_types
 from whytree.errors import DataError
@@ -20,6 +20,7 @@ from whytree.files.arrays import from_numpy, is_text, to_numpy, unchunked
 from whytree.files.facts import Facts
 from whytree.files.reading import column_kinds
 from whytree.kernels.records import Ints
+from whytree.parallel import Say
 
 Split = Callable[[pa.Table, Ints], tuple[Any, Any, Any]]  # From cells and their rows to X, y and weights.
 
