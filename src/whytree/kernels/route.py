@@ -64,24 +64,28 @@ def route_rows(
 
 @kernel
 def descend(
-    nodes: Records, surrogates: Records, levels: Ints, values: Floats, first: int, moving: Ints, ends: Ints
+    nodes: Records, surrogates: Records, levels: Ints, values: Floats, first: int, work: Ints, ends: Ints
 ) -> None:
     """Write the last node that each row from ``first`` on reaches whole: its leaf, or the node where it is spread."""
     # A block of rows goes down in step, so that no row waits for its own reads, and no branch is mispredicted.
+    moving, goes_on = work[0], work[1]
     for start in range(0, len(ends), len(moving)):
         block, at_nodes = values[first + start :], ends[start : start + len(moving)]
         for row in range(len(at_nodes)):
             at_nodes[row], moving[row] = 0, row
         count = len(at_nodes) if nodes[0]["kind"] != LEAF else 0
         while count > 0:
-            rows, count = moving[:count], 0
-            for row in rows:
+            for at in range(count):
+                row = moving[at]
                 node = nodes[at_nodes[row] & ROW]
-                branch = route(node, surrogates, levels, block[row])
+                branch, goes_on[at] = route(node, surrogates, levels, block[row]), 0
                 if branch != SPREAD:
-                    child = (node["first_child"] + branch) & ROW
-                    at_nodes[row], moving[count & ROW] = child, row
-                    count += int(nodes[child]["kind"] != LEAF)
+                    child = at_nodes[row] = (node["first_child"] + branch) & ROW
+                    goes_on[at] = nodes[child]["kind"] != LEAF
+            n_moved, count = count, 0
+            for at in range(n_moved):
+                moving[count & ROW] = moving[at]
+                count += int(goes_on[at])
 
 
 @kernel

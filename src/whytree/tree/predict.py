@@ -43,9 +43,8 @@ def last_nodes(tree: Tree, values: NDArray[Any], threads: int = 1) -> Ints:
     ends = np.empty(len(values), np.intp)
 
     def send(part: slice) -> None:
-        descend(
-            tree.routes, tree.surrogates, tree.levels, values, part.start, np.empty(128, np.uint8), ends[part]
-        )
+        work = np.empty((2, 128), np.uint8)
+        descend(tree.routes, tree.surrogates, tree.levels, values, part.start, work, ends[part])
 
     if len(values) < 10_000:
         send(slice(0, None))
