@@ -48,6 +48,13 @@ def test_no_library_of_tables_is_imported_but_arrow_and_that_only_for_a_table(wh
     assert imported & {b"pyarrow", b"sklearn", b"pandas"} == ({b"pyarrow"} if "loans" in line else set())
 
 
+def test_a_table_the_size_of_iris_is_fitted_without_loading_numba():
+    rows = [f"{row % 7},{row % 11},{row / 4},{row % 2},{'abc'[row // 50]}" for row in range(150)]
+    done = process("fit - -a c45", "\n".join(["p,q,r,s,kind", *rows]).encode(), PYTHONPROFILEIMPORTTIME="1")
+    assert b"r <= 12.25" in done.stdout
+    assert b"numba" not in done.stderr
+
+
 def test_chinese_survives_a_pipe_and_does_not_crash_an_ascii_console():
     table = Path("voice.csv").read_text("utf-8").encode("gbk")
     piped = process("fit - -a id3 --target 性别", table, LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")

@@ -134,8 +134,8 @@ def _is_number(level: Any) -> bool:
 
 
 def _refuse_mixture(cells: Cells, name: str) -> None:
-    is_text = [isinstance(level, str) for level in cells.levels]
-    if any(is_text) and not all(is_text):
+    if len({issubclass(kind, str) for kind in set(map(type, cells.levels))}) > 1:
+        is_text = [isinstance(level, str) for level in cells.levels]
         word, other = is_text.index(True), is_text.index(False)
         raise DataError(
             f"Column {name!r} mixes text ({cells.levels[word]!r} in row {cells.first_row_of(word)}) with other "

@@ -159,8 +159,10 @@ def open_bins(
         floor = (best if rules.ranking == BY_GAIN else own) - slack
         gaps = tallies[firsts[column + 1] - 1]
         learns_gaps = rules.gaps == LEARNED and weight_of(gaps, criterion) > 0.0
-        opened[column] = 0.0
-        for gaps_left in range(2 if learns_gaps else 1):
+        opened[column], can_open = 0.0, False
+        for mixed in is_mixed[firsts[column] : firsts[column + 1]]:
+            can_open |= mixed
+        for gaps_left in range((2 if learns_gaps else 1) if can_open else 0):
             clear(left)
             clear(right)
             add_scaled(right, scratch.total, 1.0)
