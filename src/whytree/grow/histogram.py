@@ -36,7 +36,7 @@ class Search:
         """Search a histogram of the node. Looking again, at finer bins, opens fewer rows."""
         plan, centre, impurity, start = self.plan, self.centre, self.impurity, self.start
         self.binning, self.tallies = binning, tallies
-        self.scratch = scratch = plan.scratch(len(tallies))
+        self.scratch = scratch = plan.scratch()
         tallies[: binning.firsts[1]].sum(axis=0, out=scratch.total)
         lower, upper = start.lower - centre, start.upper - centre
         self.scope = scope = scope_of(scratch.total, 0.0, impurity, lower, upper, plan.rules)
@@ -100,5 +100,5 @@ class Search:
             tallies, binning.firsts, binning.edges, self.is_kept, found, order, self.centre, plan.rules.criterion,
             cursors, spans, entries, targets, self.values,
         )  # fmt: skip
-        how = plan.columns, self.scratch, plan.rules, self.scope
+        how = plan.columns, self.scratch, plan.buckets(len(tallies)), plan.rules, self.scope
         search_columns(entries, spans, targets, *how, -math.inf, self.ceiling)

@@ -14,7 +14,7 @@ from whytree.grow.weights import priors_and_costs
 from whytree.kernels import records as k
 from whytree.kernels.cuts import C45_EPSILON
 from whytree.kernels.medians import Medians
-from whytree.kernels.records import Floats, Ints, Records, Rules, Scratch
+from whytree.kernels.records import Buckets, Floats, Ints, Records, Rules, Scratch
 from whytree.recipe import Recipe
 from whytree.tree.structure import Tree
 
@@ -76,24 +76,18 @@ class Plan:
             np.empty((n_rows + 1, 2), np.int32), np.empty((2, n_rows + 1, 3)), np.empty(n_rows, np.int64)
         )
 
-    def scratch(self, n_rows: int) -> Scratch:
-        """Working space to search nodes of up to this many rows."""
-        n_stats, n_buckets = len(self.tilt), min(self.most_levels, n_rows) + 1
-        total, gaps, left, right = np.zeros((4, n_stats))
-        return Scratch(
-            total,
-            gaps,
-            left,
-            right,
-            untilt=self.untilt,
-            buckets=np.empty((n_buckets, n_stats)),
-            codes=np.empty(n_buckets, np.int64),
-            order=np.empty(n_buckets, np.int64),
-            sides=np.empty((2, n_buckets), np.int64),
-            subsets=np.empty(self.n_levels, np.int32),
-            candidates=np.zeros(len(self.columns), k.CANDIDATE),
-            labels=np.empty((2, n_stats), np.int64),
-        )
+    def buckets(self, n_rows: int) -> Buckets | None:
+        if not self.n_levels:
+            return None
+        room = min(self.most_levels, n_rows) + 1
+        codes, order = np.empty((2, room), np.int64)
+        return Buckets(np.empty(room * len(self.tilt)), codes, order, np.empty((2, room), np.int64))
+
+    def scratch(self) -> Scratch:
+        total, gaps, left, right = np.zeros((4, len(self.tilt)))
+        subsets, candidates = np.empty(self.n_levels, np.int32), np.zeros(len(self.columns), k.CANDIDATE)
+        labels = np.empty((2, len(self.tilt)), np.int64)
+        return Scratch(total, gaps, left, right, self.untilt, subsets, candidates, labels)
 
     def tree(self, nodes: Records, totals: Floats, levels: Ints, surrogates: Records) -> Tree:
         """A tree of grown nodes, whose totals are as the kernels left them."""

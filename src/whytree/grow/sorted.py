@@ -59,7 +59,7 @@ def _grow(
     cells: Nonzeros | None = None,
 ) -> Tree:
     n_rows, n_cells = span.stop - span.start, len(cells.entries) if cells else 0
-    scratch, medians = plan.scratch(n_rows), plan.medians(len(targets))
+    scratch, buckets, medians = plan.scratch(), plan.buckets(n_rows), plan.medians(len(targets))
     shelf, tree = _make_shelf(plan, max(len(targets), n_cells)), _plant(plan, span, start, n_cells)
     if first is not None:
         root, scratch.subsets[:] = tree.nodes[0], first.levels
@@ -69,7 +69,7 @@ def _grow(
     while not crew.cancelled.is_set():
         arguments = lanes, lanes.reshape(-1), targets, plan.columns, tree, shelf, scratch, plan.rules
         surrogates = tree.surrogates if plan.rules.max_surrogates else None
-        if grow_subtree(*arguments, surrogates, medians, cells) == DONE:
+        if grow_subtree(*arguments, surrogates, buckets, medians, cells) == DONE:
             break
         if crew.spare > 0 and not cells:
             handed |= _hand_over(plan, lanes, targets, tree, crew)

@@ -37,14 +37,14 @@ def survey(grower: Grower, rows: Ints, weights: Floats, start: Start = ROOT) -> 
 
 def survey_lanes(plan: Plan, lanes: Ints, targets: Floats, start: Start) -> Survey:
     """Search a node's sorted columns, leaving the thresholds to be placed."""
-    rules, scratch = plan.rules, plan.scratch(len(targets))
+    rules, scratch = plan.rules, plan.scratch()
     lanes[-1] = plan.row_lane(targets)
     node, summary = np.zeros(1, k.NODE)[0], np.empty(len(plan.tilt))
     describe(node, summary, summarise(summary, lanes[-1], targets, rules.criterion), scratch.untilt, rules)
     spans = np.empty((len(plan.columns), 2), np.int64)
     scope = search_node(
         lanes.reshape(-1), 0, len(targets), targets, plan.columns, node, summary, start.lower, start.upper, spans,
-        scratch, rules, True, plan.medians(len(targets)),
+        scratch, rules, True, plan.buckets(len(targets)), plan.medians(len(targets)), None,
     )  # fmt: skip
     candidates = scratch.candidates
     winner, _ = choose(candidates, plan.columns, rules, scope)

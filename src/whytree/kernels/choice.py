@@ -28,6 +28,7 @@ from whytree.kernels.records import (
     PURE,
     TIED,
     WON,
+    Buckets,
     Floats,
     Ints,
     Record,
@@ -91,6 +92,7 @@ def search_columns(
     targets: Floats,
     columns: Records,
     scratch: Scratch,
+    buckets: Buckets | None,
     rules: Rules,
     scope: Scope,
     floor: float,
@@ -106,10 +108,11 @@ def search_columns(
         best["column"] = column
         if floor + scope.tolerance >= ceiling:
             best["verdict"] = NOT_ALLOWED
-        elif columns[column]["n_levels"] > 0:
-            search_levels(lane, targets, scratch, rules, scope, int(columns[column]["first_level"]), best)
-        else:
+        elif columns[column]["n_levels"] == 0:
             search_cuts(lane, targets, scratch, rules, scope, int(columns[column]["monotone"]), floor, best)
+        elif buckets is not None:
+            first_level = int(columns[column]["first_level"])
+            search_levels(lane, targets, scratch, buckets, rules, scope, first_level, best)
         if ceiling < math.inf and best["verdict"] == LOWER and best["gain"] > floor + scope.tolerance:
             floor = best["gain"]
 

@@ -1,6 +1,7 @@
 """The best test of a categorical column: tally a bucket per level, then compare groupings of the buckets."""
 
 import math
+from typing import NamedTuple
 
 from whytree.kernels.cuts import C45_EPSILON, count_known, is_allowed
 from whytree.kernels.impurity import add_rows, add_scaled, clear, loss_of, weight_of, xlogx
@@ -18,6 +19,7 @@ from whytree.kernels.records import (
     ROW,
     SPREAD,
     SUBSET,
+    Buckets,
     Floats,
     Ints,
     Record,
@@ -33,9 +35,27 @@ _MOST_LEVELS_RESTARTED = 64
 _MOST_POLISHED = 50_000  # Levels times classes.
 
 
+class _Trial(NamedTuple):
+    """A division of the buckets into two sides."""
+
+    order: Ints
+    sides: Ints
+    total: Floats
+    left: Floats
+    right: Floats
+    untilt: Floats
+
+
 @kernel
 def search_levels(
-    lane: Ints, targets: Floats, scratch: Scratch, rules: Rules, scope: Scope, first_level: int, best: Record
+    lane: Ints,
+    targets: Floats,
+    scratch: Scratch,
+    work: Buckets,
+    rules: Rules,
+    scope: Scope,
+    first_level: int,
+    best: Record,
 ) -> None:
     """Write to ``best`` the column's best test, and to ``scratch.subsets`` its levels."""
     known = count_known(lane)
@@ -45,16 +65,17 @@ def search_levels(
     if known == 0 or lane[0] | ROW >= lane[len(lane) - 1]:
         return
     count = start = 0
-    scored = scratch.gaps
+    scored, room = scratch.gaps, len(work.codes)
+    buckets = work.tallies[: room * len(scored)].reshape((room, len(scored)))
     clear(scored)
     for stop in range(1, len(lane) + 1):
         if stop == len(lane) or lane[start] | ROW < lane[stop]:
-            clear(scratch.buckets[count])
-            add_rows(scratch.buckets[count], lane[start:stop], targets, scope.centre, rules.criterion)
-            add_scaled(scored, scratch.buckets[count], 1.0)
-            scratch.codes[count] = lane[start] >> 32
+            clear(buckets[count])
+            add_rows(buckets[count], lane[start:stop], targets, scope.centre, rules.criterion)
+            add_scaled(scored, buckets[count], 1.0)
+            work.codes[count] = lane[start] >> 32
             count, start = count + 1, stop
-    buckets = scratch.buckets[:count]
+    buckets = buckets[:count]
     best["known_loss"] = loss_of(scored, scope.centre, rules.criterion)
     best["kind"], best["gap"], best["penalty"], best["verdict"] = rules.level_test, SPREAD, 0.0, NOT_ALLOWED
     # The part of the split information that is the same for every test: gaps count as a branch.
@@ -62,12 +83,13 @@ def search_levels(
     if rules.level_test == EACH_LEVEL:
         _each_level(buckets, rules, info, best)
     elif rules.level_test == ONE_LEVEL:
-        _one_level(buckets, scored, scratch, rules, info, best)
+        _one_level(buckets, work.codes, scored, scratch.right, rules, info, best)
     else:
-        loss = _best_subset(buckets, scratch, rules, scope)
+        trial = _Trial(work.order, work.sides, scored, scratch.left, scratch.right, scratch.untilt)
+        loss = _best_subset(buckets, trial, rules, scope)
         if loss < math.inf:
             best["gain"], best["verdict"] = best["known_loss"] - loss, LOWER
-            _write_subset(buckets, known < len(lane), scratch, rules, first_level, info, best)
+            _write_subset(buckets, known < len(lane), work, scratch.subsets, rules, first_level, info, best)
 
 
 @kernel
@@ -85,9 +107,9 @@ def _each_level(buckets: Floats, rules: Rules, info: float, best: Record) -> Non
 
 @kernel
 def _one_level(
-    buckets: Floats, known: Floats, scratch: Scratch, rules: Rules, info: float, best: Record
+    buckets: Floats, codes: Ints, known: Floats, rest: Floats, rules: Rules, info: float, best: Record
 ) -> None:
-    rest, best_ratio = scratch.right, 0.0
+    best_ratio = 0.0
     for at in range(len(buckets)):
         for stat in range(len(rest)):
             rest[stat] = known[stat] - buckets[at, stat]
@@ -98,7 +120,7 @@ def _one_level(
         split_info = info - xlogx(n_level) - xlogx(n_rest)
         if best["verdict"] != LOWER or gain / split_info > best_ratio + C45_EPSILON:
             best_ratio = gain / split_info
-            best["gain"], best["split_info"], best["threshold"] = gain, split_info, scratch.codes[at]
+            best["gain"], best["split_info"], best["threshold"] = gain, split_info, codes[at]
             best["verdict"] = LOWER
 
 
@@ -106,14 +128,15 @@ def _one_level(
 def _write_subset(
     buckets: Floats,
     has_gaps: bool,
-    scratch: Scratch,
+    work: Buckets,
+    subsets: Ints,
     rules: Rules,
     first_level: int,
     info: float,
     best: Record,
 ) -> None:
     """Record the best sides, turned so that the first level takes the first branch."""
-    sides, n_levels = scratch.sides[1], len(buckets) - int(has_gaps)
+    sides, n_levels = work.sides[1], len(buckets) - int(has_gaps)
     first = second = 0.0
     seconds = 0
     for at in range(len(buckets)):
@@ -121,7 +144,7 @@ def _write_subset(
         first += (1 - branch) * weight_of(buckets[at], rules.criterion)
         second += branch * weight_of(buckets[at], rules.criterion)
         if at < n_levels:
-            scratch.subsets[first_level + at] = 2 * scratch.codes[at] + branch
+            subsets[first_level + at] = 2 * work.codes[at] + branch
             seconds += branch
         else:
             best["gap"] = branch
@@ -132,39 +155,39 @@ def _write_subset(
 
 
 @kernel
-def _best_subset(buckets: Floats, scratch: Scratch, rules: Rules, scope: Scope) -> float:
-    """Leave the best division in ``scratch.sides[1]``, and return its loss."""
+def _best_subset(buckets: Floats, trial: _Trial, rules: Rules, scope: Scope) -> float:
+    """Leave the best division in ``trial.sides[1]``, and return its loss."""
     count, least = len(buckets), math.inf
     if rules.n_classes <= 2:
         # Breiman's theorem: the best subset is a prefix, in order of the mean or of one class's share.
-        _order_by(buckets, int(rules.criterion > ENTROPY), scratch, rules)
-        return _keep(count, _best_prefix(buckets, scratch, rules, scope), least, scratch, scope)
+        _order_by(buckets, int(rules.criterion > ENTROPY), trial, rules)
+        return _keep(count, _best_prefix(buckets, trial, rules, scope), least, trial, scope)
     if count <= MOST_EXHAUSTIVE:
-        _reset(buckets, scratch)
+        _reset(buckets, trial)
         for step in range(1, 1 << (count - 1)):
             bucket = 0  # In Gray-code order, each step moves one level.
             while (step >> bucket) & 1 == 0:
                 bucket += 1
-            _move(buckets, bucket, scratch)
-            least = _keep(count, _loss_if_below(least, scratch, rules, scope), least, scratch, scope)
+            _move(buckets, bucket, trial)
+            least = _keep(count, _loss_if_below(least, trial, rules, scope), least, trial, scope)
         return least
     # Start from the first principal component, and then from each of the commonest classes; climb from each.
     heaviest, n_present = math.inf, 0
-    for weight in scratch.total:  # Absent classes must change nothing, as some callers leave them out.
+    for weight in trial.total:  # Absent classes must change nothing, as some callers leave them out.
         n_present += int(weight > 0.0)
     is_polished = count * n_present <= _MOST_POLISHED
     for restart in range(1 + _MOST_RESTARTS if count <= _MOST_LEVELS_RESTARTED else 1):
         if restart == 0:
-            _order_by_component(buckets, 8 if is_polished else 2, scratch)
+            _order_by_component(buckets, 8 if is_polished else 2, trial)
         else:
-            label = _next_heaviest(scratch.total, heaviest)
+            label = _next_heaviest(trial.total, heaviest)
             if label < 0:
                 break
-            heaviest = scratch.total[label] * (1.0 - 1e-12 * label)
-            _order_by(buckets, label, scratch, rules)
-        loss = _best_prefix(buckets, scratch, rules, scope)
-        loss = _climb(buckets, loss, scratch, rules, scope) if is_polished else loss
-        least = _keep(count, loss, least, scratch, scope)
+            heaviest = trial.total[label] * (1.0 - 1e-12 * label)
+            _order_by(buckets, label, trial, rules)
+        loss = _best_prefix(buckets, trial, rules, scope)
+        loss = _climb(buckets, loss, trial, rules, scope) if is_polished else loss
+        least = _keep(count, loss, least, trial, scope)
     return least
 
 
@@ -179,56 +202,55 @@ def _next_heaviest(total: Floats, below: float) -> int:
 
 
 @inline_kernel
-def _keep(count: int, loss: float, least: float, scratch: Scratch, scope: Scope) -> float:
+def _keep(count: int, loss: float, least: float, trial: _Trial, scope: Scope) -> float:
     if loss >= least - scope.tolerance:
         return least
     for at in range(count):
-        scratch.sides[1, at] = scratch.sides[0, at]
+        trial.sides[1, at] = trial.sides[0, at]
     return loss
 
 
 @kernel
-def _reset(buckets: Floats, scratch: Scratch) -> None:
-    clear(scratch.left)
-    clear(scratch.right)
+def _reset(buckets: Floats, trial: _Trial) -> None:
+    clear(trial.left)
+    clear(trial.right)
     for at in range(len(buckets)):
-        scratch.sides[0, at] = 1
-        add_scaled(scratch.right, buckets[at], 1.0)
+        trial.sides[0, at] = 1
+        add_scaled(trial.right, buckets[at], 1.0)
 
 
 @inline_kernel
-def _move(buckets: Floats, bucket: int, scratch: Scratch) -> None:
-    leftward = 2.0 * scratch.sides[0, bucket] - 1.0
-    scratch.sides[0, bucket] = 1 - scratch.sides[0, bucket]
-    for stat in range(len(scratch.left)):
-        scratch.left[stat] += leftward * buckets[bucket, stat]
-        scratch.right[stat] -= leftward * buckets[bucket, stat]
+def _move(buckets: Floats, bucket: int, trial: _Trial) -> None:
+    leftward = 2.0 * trial.sides[0, bucket] - 1.0
+    trial.sides[0, bucket] = 1 - trial.sides[0, bucket]
+    for stat in range(len(trial.left)):
+        trial.left[stat] += leftward * buckets[bucket, stat]
+        trial.right[stat] -= leftward * buckets[bucket, stat]
 
 
 @inline_kernel
-def _loss_if_below(least: float, scratch: Scratch, rules: Rules, scope: Scope) -> float:
+def _loss_if_below(least: float, trial: _Trial, rules: Rules, scope: Scope) -> float:
     """The loss of the division on trial, or infinity unless it is allowed and beats ``least``."""
-    left, right, criterion = scratch.left, scratch.right, rules.criterion
+    left, right, criterion = trial.left, trial.right, rules.criterion
     loss = loss_of(left, scope.centre, criterion) + loss_of(right, scope.centre, criterion)
     if loss >= least - scope.tolerance:
         return math.inf
     is_division = min(weight_of(left, criterion), weight_of(right, criterion)) > 1e-13 * scope.weight
-    return loss if is_division and is_allowed(left, right, scratch.untilt, rules, scope, 0) else math.inf
+    return loss if is_division and is_allowed(left, right, trial.untilt, rules, scope, 0) else math.inf
 
 
 @kernel
-def _order_by(buckets: Floats, stat: int, scratch: Scratch, rules: Rules) -> None:
+def _order_by(buckets: Floats, stat: int, trial: _Trial, rules: Rules) -> None:
     mask = mask_for(len(buckets))
     for at in range(len(buckets)):
-        scratch.order[at] = (
-            ordinal(buckets[at, stat] / weight_of(buckets[at], rules.criterion)) & ~mask
-        ) | at
+        mean = buckets[at, stat] / weight_of(buckets[at], rules.criterion)
+        trial.order[at] = (ordinal(mean) & ~mask) | at
 
 
 @kernel
-def _order_by_component(buckets: Floats, n_rounds: int, scratch: Scratch) -> None:
+def _order_by_component(buckets: Floats, n_rounds: int, trial: _Trial) -> None:
     """Order levels along the main axis of their class shares (Coppersmith, Hong and Hosking 1999)."""
-    axis, turned, total = scratch.left, scratch.right, scratch.gaps
+    axis, turned, total = trial.left, trial.right, trial.total
     mask, weight = mask_for(len(buckets)), weight_of(total, ENTROPY)
     n_present = 0
     for stat in range(len(axis)):
@@ -244,7 +266,7 @@ def _order_by_component(buckets: Floats, n_rounds: int, scratch: Scratch) -> Non
             for stat in range(len(axis)):
                 along += buckets[at, stat] * axis[stat]
             along = along / weight_of(buckets[at], ENTROPY) - mean
-            scratch.order[at] = (ordinal(along) & ~mask) | at
+            trial.order[at] = (ordinal(along) & ~mask) | at
             add_scaled(turned, buckets[at], along)
         largest = 1e-300
         for stat in range(len(axis)):
@@ -254,34 +276,34 @@ def _order_by_component(buckets: Floats, n_rounds: int, scratch: Scratch) -> Non
 
 
 @kernel
-def _best_prefix(buckets: Floats, scratch: Scratch, rules: Rules, scope: Scope) -> float:
-    """Put the best prefix of ``scratch.order`` on trial, and return its loss."""
-    order, mask = scratch.order[: len(buckets)], mask_for(len(buckets))
-    merge_sort(order, scratch.sides[0])
-    _reset(buckets, scratch)
+def _best_prefix(buckets: Floats, trial: _Trial, rules: Rules, scope: Scope) -> float:
+    """Put the best prefix of ``trial.order`` on trial, and return its loss."""
+    order, mask = trial.order[: len(buckets)], mask_for(len(buckets))
+    merge_sort(order, trial.sides[0])
+    _reset(buckets, trial)
     least, length = math.inf, 0
     for at in range(len(order) - 1):
-        _move(buckets, order[at] & mask, scratch)
-        loss = _loss_if_below(least, scratch, rules, scope)
+        _move(buckets, order[at] & mask, trial)
+        loss = _loss_if_below(least, trial, rules, scope)
         if loss < least:
             least, length = loss, at + 1
     for at in range(length, len(order) - 1):
-        _move(buckets, order[at] & mask, scratch)
+        _move(buckets, order[at] & mask, trial)
     return least
 
 
 @kernel
-def _climb(buckets: Floats, least: float, scratch: Scratch, rules: Rules, scope: Scope) -> float:
+def _climb(buckets: Floats, least: float, trial: _Trial, rules: Rules, scope: Scope) -> float:
     """Move single levels across while that helps."""
     for _ in range(8):
         before = least
         for at in range(len(buckets)):
-            _move(buckets, at, scratch)
-            loss = _loss_if_below(least, scratch, rules, scope)
+            _move(buckets, at, trial)
+            loss = _loss_if_below(least, trial, rules, scope)
             if loss < least:
                 least = loss
             else:
-                _move(buckets, at, scratch)
+                _move(buckets, at, trial)
         if least == before:
             break
     return least

@@ -19,6 +19,7 @@ from whytree.kernels.records import (
     ROW,
     SPREAD,
     SUBSET,
+    Buckets,
     Floats,
     Ints,
     Record,
@@ -96,29 +97,29 @@ def _shrink(
 
 
 @kernel
-def _order_levels(lane: Ints, by_target: Ints, targets: Floats, scratch: Scratch, work: Medians) -> int:
+def _order_levels(lane: Ints, by_target: Ints, targets: Floats, buckets: Buckets, work: Medians) -> int:
     """Copy a lane to ``work.lane`` with its levels in order of their medians, and count them."""
-    known, count, spans = count_known(lane), 0, scratch.sides
+    known, count, spans = count_known(lane), 0, buckets.sides
     for at in range(len(lane)):
         work.lane[at] = lane[at]
         if at < known and (at == 0 or lane[at - 1] | ROW < lane[at]):
-            spans[0, count], scratch.buckets[count, 0], count = at, 0.0, count + 1
+            spans[0, count], buckets.tallies[count], count = at, 0.0, count + 1
         work.links[lane[at] & ROW, 0] = count - 1 if at < known else -1
         if at < known:
             spans[1, count - 1] = at + 1
-            scratch.buckets[count - 1, 0] += targets[lane[at] & ROW, 1] / 2
+            buckets.tallies[count - 1] += targets[lane[at] & ROW, 1] / 2
     mask = mask_for(count)
     for at in range(len(by_target)):
         bucket = work.links[by_target[at] & ROW, 0]
-        if bucket >= 0 and scratch.buckets[bucket, 0] > 0.0:
-            scratch.buckets[bucket, 0] -= targets[by_target[at] & ROW, 1]
+        if bucket >= 0 and buckets.tallies[bucket] > 0.0:
+            buckets.tallies[bucket] -= targets[by_target[at] & ROW, 1]
             deviation = targets[by_target[at] & ROW, 0] - targets[by_target[0] & ROW, 0]
-            scratch.order[bucket] = (ordinal(deviation) & ~mask) | bucket
-    merge_sort(scratch.order[:count], scratch.codes)
+            buckets.order[bucket] = (ordinal(deviation) & ~mask) | bucket
+    merge_sort(buckets.order[:count], buckets.codes)
     place = 0
     for key in range(count):
-        bucket = scratch.order[key] & mask
-        scratch.codes[bucket] = key
+        bucket = buckets.order[key] & mask
+        buckets.codes[bucket] = key
         for entry in lane[spans[0, bucket] : spans[1, bucket]]:
             work.lane[place], place = (key << 32) | (entry & ROW), place + 1
     return count
@@ -173,6 +174,7 @@ def search_by_medians(
     targets: Floats,
     columns: Records,
     scratch: Scratch,
+    buckets: Buckets | None,
     rules: Rules,
     scope: Scope,
     work: Medians,
@@ -181,15 +183,15 @@ def search_by_medians(
     for column in range(len(columns)):
         lane, best = lanes[spans[column, 0] : spans[column, 1]], scratch.candidates[column]
         best["column"] = column
-        count = (
-            _order_levels(lane, by_target, targets, scratch, work) if columns[column]["n_levels"] > 0 else 0
-        )
+        count = 0
+        if buckets is not None and columns[column]["n_levels"] > 0:
+            count = _order_levels(lane, by_target, targets, buckets, work)
         ordered = work.lane[: len(lane)] if count else lane
         _best_cut(ordered, by_target, targets, work, rules, scope, columns[column]["monotone"], best)
-        if count and best["verdict"] == LOWER and best["kind"] == CUT:
-            first, turned = columns[column]["first_level"], int(scratch.codes[0] > best["threshold"])
+        if buckets is not None and count and best["verdict"] == LOWER and best["kind"] == CUT:
+            first, turned = columns[column]["first_level"], int(buckets.codes[0] > best["threshold"])
             for bucket in range(count):
-                branch = int(scratch.codes[bucket] > best["threshold"]) ^ turned
-                scratch.subsets[first + bucket] = 2 * (lane[scratch.sides[0, bucket]] >> 32) + branch
+                branch = int(buckets.codes[bucket] > best["threshold"]) ^ turned
+                scratch.subsets[first + bucket] = 2 * (lane[buckets.sides[0, bucket]] >> 32) + branch
             best["kind"], best["threshold"], best["low"], best["high"] = SUBSET, 0.0, first, first + count
             best["gap"] = best["gap"] if best["gap"] == SPREAD else best["gap"] ^ turned

@@ -169,10 +169,15 @@ class Scratch(NamedTuple):
     left: Floats
     right: Floats
     untilt: Floats  # Per class, what undoes the scaling by priors or costs.
-    buckets: Floats  # A tally per level present, and one for gaps.
-    codes: Ints  # The level of each bucket.
-    order: Ints
-    sides: Ints  # Two rows: the side of each bucket, on trial and at best.
     subsets: Ints
     candidates: Records
     labels: Ints  # Two rows: from classes to those present at the node, and back.
+
+
+class Buckets(NamedTuple):
+    """More working space, for columns of levels. A bucket holds one level's rows, or those with a gap."""
+
+    tallies: Floats  # Flattened, as their width changes with the classes present.
+    codes: Ints  # The level of each bucket.
+    order: Ints
+    sides: Ints  # Two rows: the side of each bucket, on trial and at best.

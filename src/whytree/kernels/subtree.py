@@ -18,6 +18,7 @@ from whytree.kernels.records import (
     EACH_LEVEL,
     LEAF,
     NOT_STOPPED,
+    Buckets,
     Floats,
     Ints,
     Records,
@@ -54,6 +55,7 @@ def grow_subtree(
     scratch: Scratch,
     rules: Rules,
     surrogates: Records | None,
+    buckets: Buckets | None,
     medians: Medians | None,
     cells: Nonzeros | None,
 ) -> int:
@@ -61,7 +63,7 @@ def grow_subtree(
 
     ``entries`` is ``lanes`` seen as one row. Given ``cells``, ``lanes`` has only its last lane.
     A root that comes with a test is split by it, whatever the limits.
-    The last three arguments are ``None`` unless needed, which spares most fits the compiling of their code.
+    The last four arguments are ``None`` unless needed, which spares most fits the compiling of their code.
     """
     used, wanted = tree.used, tree.wanted
     if used[NODES] == 0:
@@ -90,7 +92,7 @@ def grow_subtree(
         if kind == LEAF:
             scope = search_node(
                 entries, start, stop, targets, columns, node, summary, item["lower"], item["upper"],
-                shelf.spans, scratch, rules, False, medians, cells,
+                shelf.spans, scratch, rules, False, buckets, medians, cells,
             )  # fmt: skip
             winner, reason = choose(scratch.candidates, columns, rules, scope)
             if reason != NOT_STOPPED:

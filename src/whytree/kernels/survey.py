@@ -10,6 +10,7 @@ from whytree.kernels.records import (
     BY_GAIN,
     ENTROPY,
     ROW,
+    Buckets,
     Floats,
     Ints,
     Record,
@@ -36,8 +37,9 @@ def search_node(
     scratch: Scratch,
     rules: Rules,
     is_thorough: bool,
-    medians: Medians | None = None,
-    cells: Nonzeros | None = None,
+    buckets: Buckets | None,
+    medians: Medians | None,
+    cells: Nonzeros | None,
 ) -> Scope:
     """Search a node's columns: all to the end if ``is_thorough``, and otherwise only for the winner."""
     width = len(entries) // (len(columns) + 1) if cells is None else 0
@@ -64,9 +66,9 @@ def search_node(
         lay_out_zeros(cells, stop - start, targets, centre, rules.criterion, scratch, spans)
         entries = cells.laid
     if medians is None:
-        search_columns(entries, spans, targets, columns, scratch, rules, scope, -math.inf, ceiling)
+        search_columns(entries, spans, targets, columns, scratch, buckets, rules, scope, -math.inf, ceiling)
     else:
-        search_by_medians(entries, spans, rows, targets, columns, scratch, rules, scope, medians)
+        search_by_medians(entries, spans, rows, targets, columns, scratch, buckets, rules, scope, medians)
     if is_renumbered:
         _relabel(rows, targets, scratch.labels[1])
     return scope
@@ -75,16 +77,15 @@ def search_node(
 @kernel
 def _for_classes_present(scratch: Scratch) -> Scratch:
     """Working space that leaves out the classes that the node lacks, which deep in a tree is nearly all of them."""
-    total, labels, buckets, count = scratch.total, scratch.labels, scratch.buckets, 0
+    total, labels, count = scratch.total, scratch.labels, 0
     for label in range(len(total)):
         if total[label] > 0.0:
             labels[0, label], labels[1, count], total[count] = count, label, total[label]
             count += 1
+    gaps, left, right = scratch.gaps[:count], scratch.left[:count], scratch.right[:count]
     return Scratch(
-        total[:count], scratch.gaps[:count], scratch.left[:count], scratch.right[:count], scratch.untilt,
-        buckets.reshape(buckets.size)[: len(buckets) * count].reshape((len(buckets), count)),
-        scratch.codes, scratch.order, scratch.sides, scratch.subsets, scratch.candidates, labels,
-    )  # fmt: skip
+        total[:count], gaps, left, right, scratch.untilt, scratch.subsets, scratch.candidates, labels
+    )
 
 
 @kernel
