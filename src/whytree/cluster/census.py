@@ -13,7 +13,7 @@ from whytree.cluster.distinct import are_distinct, hashed
 from whytree.cluster.drafts import Draft
 from whytree.cluster.pool import Pool, Spread
 from whytree.data.cells import Cells, check_distinct
-from whytree.data.features import learn_features, listed_columns
+from whytree.data.features import count_levels, learn_features, listed_columns
 from whytree.data.frames import Frame
 from whytree.data.schema import DAY, Column, Schema
 from whytree.data.table import check_shape, learn_classes, weight_unit
@@ -116,7 +116,7 @@ class _Levels:
 
 def _count(cells: Cells, kept: Flags) -> tuple[Cells, Ints]:
     cells = cells.as_levels()
-    return cells, np.bincount(cells.values[kept] + 1, minlength=len(cells.levels) + 1)[1:]
+    return cells, count_levels(cells, kept)
 
 
 def _count_levels(wanted: list[int], most: int, draft: Draft) -> dict[int, _Levels]:

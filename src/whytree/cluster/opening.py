@@ -10,11 +10,12 @@ from functools import partial
 
 import numpy as np
 
-from whytree.cluster.passes import NO_CELLS, Finer, Passes, Probe, add
+from whytree.cluster.passes import Finer, Passes, Probe, add
 from whytree.cluster.pool import Pool, Spread
 from whytree.grow.binning import Binning, refine_bins
 from whytree.grow.crown import Bud
 from whytree.grow.histogram import Search
+from whytree.grow.shard import NO_CELLS
 from whytree.kernels.records import Flags, Floats
 from whytree.parallel import in_threads, worth
 

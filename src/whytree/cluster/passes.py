@@ -12,14 +12,12 @@ from whytree.cluster.parts import Moments, Parts, Place
 from whytree.grow.binning import Binning
 from whytree.grow.memory import grow_in_memory
 from whytree.grow.plan import Plan, Start
-from whytree.grow.shard import Part, Shard, Summary
+from whytree.grow.shard import NO_CELLS, Part, Shard, Summary
 from whytree.grow.weights import are_whole
 from whytree.kernels.impurity import loss_of
 from whytree.kernels.jit import read_only
 from whytree.kernels.records import Flags, Floats, Ints, Records
 from whytree.tree.structure import Tree
-
-NO_CELLS = np.empty((0, 4))
 
 
 class Finer(NamedTuple):
@@ -121,7 +119,7 @@ class Passes:
         shard, found = self._shard(held, block), []
         for probe in probes:
             part, pieces = probe.among(parts, block), [NO_CELLS]
-            if probe.finer is None and len(probe.columns):
+            if probe.finer is None:
                 pieces[0] = shard.gather(part, probe.columns, probe.is_open)
             for finer, own, cells, _ in _rebinned(shard, part, probe):
                 pieces.append(own.gather(cells, np.zeros(1, np.intp), finer.is_open))

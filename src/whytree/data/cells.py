@@ -167,9 +167,15 @@ def _from_times(times: NDArray[Any], name: str) -> Cells:
     return Cells("moments", moments)
 
 
+def fit_floats(wholes: NDArray[Any]) -> bool:
+    """Whether floats hold all these whole numbers exactly."""
+    is_narrow = wholes.dtype.kind != "O" and wholes.itemsize < 8
+    return is_narrow or not wholes.size or max(int(wholes.max()), -int(wholes.min())) <= 2**53
+
+
 def check_distinct(wholes: NDArray[Any], name: str) -> None:
     """Refuse whole numbers that would merge as floats."""
-    if wholes.dtype.kind in "iuO" and wholes.size and max(int(wholes.max()), -int(wholes.min())) > 2**53:
+    if wholes.dtype.kind in "iuO" and not fit_floats(wholes):
         distinct = np.unique(wholes)
         merged = np.flatnonzero(np.diff(distinct.astype(np.float64)) == 0)
         if len(merged):

@@ -74,9 +74,7 @@ def _learn_levels(
     cells: Cells, name: str, is_listed: bool, kept: NDArray[np.bool_] | None
 ) -> tuple[Column, NDArray[np.float64], str]:
     """The column; what each of the cells' codes becomes, gaps last; and any notice."""
-    counts = np.zeros(len(cells.levels) + 1, np.int64)
-    count_codes(_as_codes(cells.values if kept is None else cells.values[kept]), counts)
-    counts = counts[:-1]
+    counts = count_levels(cells, kept)
     used = range(len(counts)) if cells.declared == "ordered" else np.flatnonzero(counts).tolist()
     codes = np.full(len(counts) + 1, np.nan)
     is_guessed = not is_listed and not cells.declared
@@ -108,6 +106,13 @@ def _learn_levels(
                 "like numbers. Convert it to numbers, or mark it as categorical if that is meant."
             )
     return column, codes, notice
+
+
+def count_levels(cells: Cells, kept: NDArray[np.bool_] | None) -> NDArray[np.int64]:
+    """How many of the ``kept`` rows, or of all, have each level."""
+    counts = np.zeros(len(cells.levels) + 1, np.int64)
+    count_codes(_as_codes(cells.values if kept is None else cells.values[kept]), counts)
+    return counts[:-1]
 
 
 def _as_codes(codes: NDArray[Any]) -> NDArray[np.int32]:

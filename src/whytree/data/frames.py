@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from whytree.data.cells import fit_floats
 from whytree.data.sparse import Sparse
 from whytree.errors import DataError
 
@@ -22,9 +23,8 @@ class Frame:
     column: Callable[[int], Any]
     matrix: Any = None  # The whole table, ready for use, if it is an array of numbers or is ``Sparse``.
     is_numbered: bool = False  # pandas labels its columns 0, 1, 2 and so on, which stand in for names.
-    listed: Callable[[int], Sequence[Any]] | None = (
-        None  # A column as Python's values, quickly if it is short.
-    )
+    # A column as Python's values, quickly if it is short.
+    listed: Callable[[int], Sequence[Any]] | None = None
 
 
 def is_sparse(table: Any) -> bool:
@@ -115,15 +115,11 @@ def _from_array(array: NDArray[Any]) -> Frame:
     is_masked = isinstance(array, np.ma.MaskedArray)
     array = array if is_masked else np.asarray(array)
     matrix = array if array.dtype in (np.float64, np.float32) and not is_masked else None
-    if array.dtype.kind in "iu" and not is_masked and _fit_floats(array):
+    if array.dtype.kind in "iu" and not is_masked and fit_floats(array):
         matrix = array.astype(np.float64)  # In one pass, where column by column would take twenty.
     if array.dtype.kind == "U" and not is_masked:
         return Frame(None, len(array), array.shape[1], lambda at: _restore_decimals(array[:, at]))
     return Frame(None, len(array), array.shape[1], lambda at: array[:, at], matrix)
-
-
-def _fit_floats(wholes: NDArray[Any]) -> bool:
-    return wholes.itemsize < 8 or max(int(wholes.max(initial=0)), -int(wholes.min(initial=0))) <= 2**53
 
 
 def _restore_decimals(column: NDArray[Any]) -> NDArray[Any]:

@@ -7,12 +7,13 @@ import numpy as np
 from whytree.grow.binning import Binning
 from whytree.grow.lanes import sort_values
 from whytree.grow.plan import Plan, Start
+from whytree.grow.shard import NO_CELLS
 from whytree.kernels import records as k
 from whytree.kernels.bounds import lay_out, open_bins
 from whytree.kernels.choice import choose, scope_of, search_columns
 from whytree.kernels.records import Flags, Floats, Ints, Record
 
-_NONE_FOUND, _NO_ORDER = np.empty((0, 4)), np.empty(0, np.int64)
+_NO_ORDER = np.empty(0, np.int64)
 
 
 class Search:
@@ -42,7 +43,7 @@ class Search:
         self.scope = scope = scope_of(scratch.total, 0.0, impurity, lower, upper, plan.rules)
         self.ceiling = impurity * scope.weight if plan.rules.ranking == k.BY_GAIN else math.inf
         self.is_kept = np.ones(len(plan.columns), bool)
-        self._search(_NONE_FOUND, _NO_ORDER)
+        self._search(NO_CELLS, _NO_ORDER)
         self.is_open, opened = np.zeros(len(tallies), bool), np.empty(len(plan.columns))
         # Wide enough for ties, and for the rounding of the bounds.
         slack = 10 * scope.tolerance

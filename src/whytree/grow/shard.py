@@ -16,6 +16,8 @@ from whytree.kernels.impurity import summarise
 from whytree.kernels.records import Flags, Floats, Ints, Record
 from whytree.parallel import in_slices
 
+NO_CELLS = np.empty((0, 4))  # What is gathered where no bin is open.
+
 
 class Part(NamedTuple):
     """The rows of a shard that reach one node, with their targets and their weights there."""
@@ -88,7 +90,7 @@ class Shard:
     def gather(self, part: Part, columns: Ints, is_open: Flags, threads: int = 1) -> Floats:
         """The value, target, weight and bin of each cell that lies in an opened bin of some columns."""
         if len(columns) == 0:
-            return np.empty((0, 4))
+            return NO_CELLS
         table, firsts = (self.by_column, self.values), self.binning.firsts
 
         def gather(some: slice) -> list[Floats]:

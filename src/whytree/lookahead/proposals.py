@@ -94,7 +94,7 @@ def _granting(site: Site, wishes: Floats, column: int | None = None) -> Iterator
 
 
 def _pool(site: Site) -> Ints:
-    return np.zeros(site.plan.columns["n_levels"].sum(), np.int32)
+    return np.zeros(site.plan.n_levels, np.int32)
 
 
 def allowed_gain(site: Site, test: Test) -> float | None:
